@@ -1,0 +1,2 @@
+# Rules alone decide. No text leaves the machine.
+name: rules
