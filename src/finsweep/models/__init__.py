@@ -1,0 +1,1 @@
+"""Load models, share prompts and generate."""

@@ -1,0 +1,19 @@
+"""TRL's trainers, reading each prompt once, and a PPO trainer built on them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from finsweep.trainers.dpo import DPOTrainer
+    from finsweep.trainers.grpo import GRPOTrainer
+    from finsweep.trainers.ppo import PPOTrainer
+
+__all__ = ["DPOTrainer", "GRPOTrainer", "PPOTrainer"]
+_HOMES = {"DPOTrainer": "dpo", "GRPOTrainer": "grpo", "PPOTrainer": "ppo"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the light modules of this package load no torch."""
+    if name in _HOMES:
+        return getattr(import_module(f"finsweep.trainers.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'finsweep.trainers' has no attribute {name!r}")
