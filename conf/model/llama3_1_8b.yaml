@@ -1,0 +1,6 @@
+name: meta-llama/Llama-3.1-8B-Instruct
+scale: paper
+lora_rank: 0
+micro_batch: 4
+activation_checkpointing: true
+checkpoint_seconds: 1800

@@ -1,0 +1,47 @@
+"""Reading a Hugging Face folder."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.utils import logging
+
+from finsweep.config.training import ModelConfig, PromptConfig
+from finsweep.prompts import Encoder
+
+
+def load_tokenizer(folder: Path) -> Any:
+    """The folder's tokenizer, with a padding token."""
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token
+    return tokenizer
+
+
+def load_encoder(folder: Path, model: ModelConfig, prompt: PromptConfig) -> Encoder:
+    """The encoder for the folder's tokenizer and window."""
+    tokenizer = load_tokenizer(folder)
+    config = json.loads((folder / "config.json").read_bytes())
+    limit = config.get("text_config", config).get("max_position_embeddings", tokenizer.model_max_length)
+    return Encoder(tokenizer, prompt, min(limit, model.window or limit))
+
+
+def uses_bf16(model: ModelConfig) -> bool:
+    """Whether the arithmetic is in bf16 on this machine."""
+    if model.precision == "auto":
+        return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+    return model.precision == "bf16"
+
+
+def load_weights(folder: Path, dtype: torch.dtype) -> Any:
+    """The folder's model, not yet placed on a device."""
+    logging.disable_progress_bar()
+    return AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
+
+
+def load_model(folder: Path, model: ModelConfig) -> Any:
+    """The folder's model on this process's device, ready to answer."""
+    weights = load_weights(folder, torch.bfloat16 if uses_bf16(model) else torch.float32)
+    return weights.to("cuda" if torch.cuda.is_available() else "cpu").eval()
