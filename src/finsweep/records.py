@@ -29,6 +29,8 @@ class Problem:
     """Whether the prompt says that more than one option may be right."""
     private: bool = False
     """Whether the text must stay out of reports, logs and W&B."""
+    origin: str = ""
+    """Names a problem that has several renderings. Overlap checks compare this instead of the text."""
 
     trace: str | None = None
     """Verified reasoning, without format tags."""

@@ -1,0 +1,3 @@
+# Generated questions about small financial statements. Needs no download.
+mix:
+  ledger: 1

@@ -1,0 +1,149 @@
+"""What every source of problems offers, and the two ways of being one: files or a generator."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from finsweep.data.fetch import Published
+from finsweep.errors import UserError
+from finsweep.records import Language, Problem
+
+Split = Literal["train", "rl", "test"]
+
+
+@dataclass(frozen=True)
+class Skip:
+    """What a reader yields in place of a row that it cannot use. Skips are counted by reason."""
+
+    reason: str
+
+
+Reader = Callable[[Path], Iterable[Problem | Skip]]
+
+
+def digest(*parts: object) -> str:
+    """A short name for `parts` that is the same in every process."""
+    return hashlib.blake2b("\x1f".join(map(str, parts)).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def position(*parts: object) -> float:
+    """Where `parts` fall in [0, 1): a shuffle that does not depend on what else is shuffled."""
+    return int(digest(*parts), 16) / 16**16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """A named set of problems with splits. RL uses `train` where there is no `rl` split."""
+
+    name: str
+    language: Language | None = "en"
+    """None where rows differ."""
+    related: tuple[str, ...] = ()
+    """The benchmarks whose test questions may be among its training rows."""
+    benchmarks: tuple[str, ...] = ()
+    """The test sets that go with it, where it has none of its own."""
+    public: bool = True
+    note: str = ""
+    """What a reader of its scores must know, such as that the split is not the standard one."""
+
+    def has(self, split: Split) -> bool:
+        raise NotImplementedError
+
+    def inputs(self, split: Split, data_dir: Path | None) -> dict[str, Any]:
+        """The settings and the local files that decide the split's content."""
+        raise NotImplementedError
+
+    def rows(self, split: Split, data_dir: Path | None) -> Iterable[Problem | Skip]:
+        raise NotImplementedError
+
+    def load(self, split: Split, data_dir: Path | None) -> tuple[list[Problem], Counter[str]]:
+        """The split's problems, and the number of rows left out for each reason."""
+        return collect(self.name, self.rows(split, data_dir), f"The {split} split of '{self.name}'")
+
+
+def collect(name: str, rows: Iterable[Problem | Skip], what: str) -> tuple[list[Problem], Counter[str]]:
+    """Name the source of each problem and count the skips. No problem at all is an error."""
+    problems: dict[str, Problem] = {}
+    skipped: Counter[str] = Counter()
+    for row in rows:
+        if isinstance(row, Skip):
+            skipped[row.reason] += 1
+        elif row.id in problems:
+            skipped["repeats another row"] += 1
+        else:
+            problems[row.id] = replace(row, source=name, cluster=row.cluster or cluster_of(row))
+    if not problems:
+        why = "; ".join(f"{count} left out: {reason}" for reason, count in skipped.items())
+        raise UserError(f"{what} has no usable rows" + (f" ({why})." if why else "."))
+    return list(problems.values()), skipped
+
+
+def cluster_of(problem: Problem) -> str:
+    """The cluster of a problem whose source names no document."""
+    return digest(problem.context) if problem.context else digest(problem.question, *sorted(problem.options))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generated(Source):
+    """Problems that code makes up."""
+
+    settings: Mapping[str, Any]
+    generate: Callable[[Split], Iterable[Problem]]
+
+    def has(self, split: Split) -> bool:
+        return split != "rl"
+
+    def inputs(self, split: Split, data_dir: Path | None) -> dict[str, Any]:
+        return {"settings": dict(self.settings)}
+
+    def rows(self, split: Split, data_dir: Path | None) -> Iterable[Problem]:
+        return self.generate(split)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Files(Source):
+    """Problems that a reader takes from files, published or local."""
+
+    read: Reader
+    files: Mapping[Split, Sequence[Published | Path]]
+    test_share: float = 0.0
+    """The share of the `train` files' documents that forms the test split."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def has(self, split: Split) -> bool:
+        return split in self.files or (split == "test" and self.test_share > 0)
+
+    def inputs(self, split: Split, data_dir: Path | None) -> dict[str, Any]:
+        return {"settings": dict(self.settings), "files": self._paths(split, data_dir)}
+
+    def rows(self, split: Split, data_dir: Path | None) -> Iterator[Problem | Skip]:
+        for path in self._paths(split, data_dir):
+            for row in self.read_file(path):
+                if isinstance(row, Skip) or not self.test_share or self._held_out(row) == (split == "test"):
+                    yield row
+
+    def read_file(self, path: Path) -> Iterable[Problem | Skip]:
+        """The rows of one file in this source's layout."""
+        if not self.public:
+            return self.read(path)
+        try:
+            return list(self.read(path))
+        except (KeyError, IndexError, TypeError, AttributeError) as error:
+            raise UserError(f"{path} is not laid out like '{self.name}' ({error!r}).") from error
+
+    def _held_out(self, problem: Problem) -> bool:
+        return position("test", problem.cluster or cluster_of(problem)) < self.test_share
+
+    def _paths(self, split: Split, data_dir: Path | None) -> list[Path]:
+        paths: list[Path] = []
+        for file in self.files["train" if split == "test" and self.test_share else split]:
+            if isinstance(file, Published):
+                paths += file.locate(data_dir)
+            elif file.is_file():
+                paths.append(file)
+            else:
+                raise UserError(f"The {split} file of '{self.name}' does not exist: {file}")
+        return paths

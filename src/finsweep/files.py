@@ -1,0 +1,218 @@
+"""The one reader of users' tables: CSV, TSV, XLSX, JSON, JSONL and Parquet."""
+
+import csv
+import io
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from zipfile import BadZipFile
+
+from finsweep.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row = dict[str, Any]
+Grid = Iterable[Sequence[Any]]
+
+MAX_BYTES = 8 << 30
+HEADER_WITHIN = 50
+"""How many rows may stand above the header."""
+
+
+def read_table(path: str | Path, *, columns: Iterable[str] = ()) -> "pd.DataFrame":
+    """`read_rows` as a frame whose columns hold plain Python objects."""
+    import pandas as pd
+
+    return pd.DataFrame(read_rows(path, columns=columns), dtype=object)
+
+
+def read_rows(path: str | Path, *, columns: Iterable[str] = ()) -> list[Row]:
+    """The rows of a table, all with the same keys. Text stays text, and an empty cell is None.
+
+    `columns` must be there, in any case and spacing. They also tell the header from title rows above it.
+    """
+    path, wanted = Path(path).expanduser(), list(columns)
+    reader = _READERS.get(path.suffix.lower())
+    _check_file(path)
+    if reader is None:
+        raise UserError(f"{path}: cannot read this type of file. Use one of {', '.join(_READERS)}.")
+    try:
+        rows = reader(path, wanted)
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror or error}.") from error
+    if not rows:
+        raise UserError(f"{path} has no rows.")
+    return _with_names(rows, wanted, path)
+
+
+def column_key(name: object) -> str:
+    """What two spellings of one column name share."""
+    return "".join(str(name).replace("_", " ").replace("-", " ").split()).casefold()
+
+
+def _check_file(path: Path) -> None:
+    if not path.is_file():
+        raise UserError(f"{path} is a folder, not a file." if path.is_dir() else f"{path} does not exist.")
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is over {MAX_BYTES >> 30} GiB, the limit for one file. Split it.")
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8 ('CSV UTF-8' in Excel).") from error
+
+
+def _with_names(rows: list[Row], wanted: list[str], path: Path) -> list[Row]:
+    """Give every row every key, with the wanted columns spelled as they were asked for."""
+    found = list(dict.fromkeys(name for row in rows for name in row))
+    spelling = {column_key(name): name for name in wanted if name not in found}
+    names = {name: spelling.pop(column_key(name), name) for name in found}
+    if spelling:
+        raise _no_columns(path, spelling.values(), found)
+    return [{new: row.get(old) for old, new in names.items()} for row in rows]
+
+
+def _no_columns(path: Path, missing: Iterable[str], found: Iterable[Any]) -> UserError:
+    has = ", ".join(repr(str(name)[:40]) for name in islice(filter(_filled, found), 30))
+    return UserError(f"{path} has no column {', '.join(map(repr, missing))}. Its columns are: {has}.")
+
+
+def _filled(cell: Any) -> bool:
+    return cell is not None and str(cell).strip() != ""
+
+
+def _header(grid: Grid, wanted: list[str]) -> tuple[tuple[int, int], int]:
+    """How well the likeliest header fits (wanted names, then named cells), and its position."""
+    keys = {column_key(name) for name in wanted}
+    fits = [
+        (len(keys & {column_key(cell) for cell in row}), sum(map(_filled, row)))
+        for row in islice(grid, HEADER_WITHIN)
+    ]
+    # Cells are counted only up to two: that tells a header from a title, yet no wider data row wins.
+    at = max(range(len(fits)), key=lambda i: (fits[i][0], min(fits[i][1], 2)), default=0)
+    return (fits[at] if fits else (0, 0)), at
+
+
+def _below_header(grid: list[Sequence[Any]], wanted: list[str], path: Path) -> list[Row]:
+    if not grid:
+        return []
+    _, at = _header(grid, wanted)
+    names = {i: str(cell).strip() for i, cell in enumerate(grid[at]) if _filled(cell)}
+    keys = Counter(map(column_key, names.values()))
+    if missing := [name for name in wanted if column_key(name) not in keys]:
+        raise _no_columns(path, missing, names.values())
+    if twice := [name for name, count in Counter(names.values()).items() if count > 1]:
+        raise UserError(f"{path} has more than one column named '{twice[0]}'. Rename one.")
+    rows = []
+    for number, cells in enumerate(grid[at + 1 :], start=at + 2):
+        if any(map(_filled, cells[len(grid[at]) :])):
+            raise UserError(
+                f"{path}, row {number}: more cells than the header has. Quote text that holds the separator."
+            )
+        if any(map(_filled, cells)) and cells != grid[at]:
+            rows.append({name: cells[i] for i, name in names.items() if i < len(cells) and cells[i] != ""})
+    return [dict.fromkeys(names.values()) | row for row in rows]
+
+
+def _delimited(path: Path, wanted: list[str]) -> list[Row]:
+    text = _text(path).removesuffix("\x1a")
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    start = text[: 1 << 16]
+    separator = max(",\t;|", key=lambda s: _header(csv.reader(io.StringIO(start), delimiter=s), wanted)[0])
+    # Tab-separated files seldom quote, so a quotation mark in one is usually part of the text.
+    lines = csv.reader(
+        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=separator != "\t"
+    )
+    grid: list[Sequence[Any]] = []
+    try:
+        grid.extend(lines)
+    except csv.Error as error:
+        raise UserError(
+            f"{path}, row {len(grid) + 1}: a quotation mark is out of place ({error})."
+        ) from error
+    return _below_header(grid, wanted, path)
+
+
+def _workbook(path: Path, wanted: list[str]) -> list[Row]:
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(path, data_only=True)
+    except (BadZipFile, KeyError, ValueError) as error:
+        raise UserError(f"{path} is not an Excel workbook, or it has a password.") from error
+    sheets: dict[str, list[Sequence[Any]]] = {
+        sheet.title: list(_cells(sheet)) for sheet in book.worksheets if sheet.sheet_state == "visible"
+    }
+    fits = {title: _header(grid, wanted)[0] for title, grid in sheets.items()}
+    whole = [title for title, (named, cells) in fits.items() if named == len(wanted) and cells]
+    if len(whole) > 1:
+        raise UserError(f"{path} has several sheets that fit ({', '.join(whole)}). Save one on its own.")
+    return _below_header(sheets[max(fits, key=fits.__getitem__)], wanted, path)
+
+
+def _cells(sheet: Any) -> Iterator[list[Any]]:
+    """A sheet's values. A percentage reads as it is shown, and a merged cell fills the rows that it spans."""
+    spans = {(row, area.min_col): area.start_cell for area in sheet.merged_cells for row, _ in area.left}
+    for row in sheet.iter_rows():
+        cells = [spans.get((cell.row, cell.column), cell) for cell in row]
+        yield [
+            f"{cell.value * 100:.12g}%"
+            if "%" in cell.number_format and type(cell.value) in (int, float)
+            else cell.value
+            for cell in cells
+        ]
+
+
+def _json(path: Path, wanted: list[str]) -> list[Row]:
+    """An array of objects, an object that holds one such array, or a run of objects, as in JSONL."""
+    values = list(_json_values(_text(path), path))
+    if len(values) == 1 and isinstance(values[0], dict) and not (wanted and set(wanted) <= set(values[0])):
+        tables = [v for v in values[0].values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        values = tables if len(tables) == 1 else values
+    rows = values[0] if len(values) == 1 and isinstance(values[0], list) else values
+    for number, row in enumerate(rows, start=1):
+        if not isinstance(row, dict):
+            raise UserError(f"{path}, row {number}: expected an object with named fields.")
+    return rows
+
+
+def _json_values(text: str, path: Path) -> Iterator[Any]:
+    decoder, at = json.JSONDecoder(), 0
+    while (at := _next_value(text, at)) < len(text):
+        try:
+            value, at = decoder.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            raise UserError(f"{path}, line {error.lineno}: not JSON ({error.msg}).") from error
+        yield value
+
+
+def _next_value(text: str, at: int) -> int:
+    while at < len(text) and text[at] in " \t\n\ufeff":
+        at += 1
+    return at
+
+
+def _parquet(path: Path, wanted: list[str]) -> list[Row]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        return pq.ParquetFile(path).read().to_pylist()
+    except pa.ArrowInvalid as error:
+        raise UserError(f"{path} is not a whole Parquet file.") from error
+
+
+_READERS: dict[str, Callable[[Path, list[str]], list[Row]]] = {
+    ".csv": _delimited,
+    ".tsv": _delimited,
+    ".xlsx": _workbook,
+    ".json": _json,
+    ".jsonl": _json,
+    ".parquet": _parquet,
+}
