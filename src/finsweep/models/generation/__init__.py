@@ -1,12 +1,20 @@
-"""Generate from token ids."""
+"""Generate from token ids, reading what prompts have in common once."""
 
+import hashlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from torch import nn
 
 from finsweep.config.sampling import Sampling
-from finsweep.models.generation import plain
+from finsweep.errors import UserError
+from finsweep.models.generation import plain, shared
+from finsweep.models.generation.batching import Family, batches, cache_budget, families
 from finsweep.models.generation.sampler import Sampler
+from finsweep.models.matmul import fast_cpu_matmul
+from finsweep.models.sharing import can_share, without_adapter_wrapper
+
+__all__ = ["Sampler", "complete", "generate"]
 
 
 def generate(
@@ -17,9 +25,45 @@ def generate(
     stop_ids: Iterable[int],
     seed: int,
 ) -> Iterator[tuple[int, list[list[int]]]]:
-    """Yield each prompt's index and the new tokens of its samples, as prompts finish."""
+    """Yield each prompt's index and the new tokens of its samples, as prompts finish.
+
+    A sample ends in a stop id unless it was cut off. Its random numbers depend on `seed`, its prompt and its
+    number, not on the other prompts.
+    """
     sampler = Sampler(sampling.max_new_tokens, tuple(stop_ids), sampling.temperature, top_p=sampling.top_p)
-    model = model.get_base_model() if hasattr(model, "get_base_model") else model
-    for index, prompt in enumerate(prompts):
-        seeds = [abs(hash((seed, sample, *prompt))) for sample in range(sampling.samples)]
-        yield index, [tokens for _, tokens in plain.decode(model, [prompt] * len(seeds), seeds, sampler)]
+    rows, seeds = [], []
+    for prompt in map(tuple, prompts):
+        digest = hashlib.blake2b(" ".join(map(str, (seed, *prompt))).encode(), digest_size=16).hexdigest()
+        rows += [prompt] * sampling.samples
+        seeds += [int(digest, 16) + sample for sample in range(sampling.samples)]
+    done: defaultdict[int, dict[int, list[int]]] = defaultdict(dict)
+    for row, tokens in complete(model, rows, seeds, sampler):
+        index = row // sampling.samples
+        done[index][row] = tokens
+        if len(done[index]) == sampling.samples:
+            yield index, [tokens for _, tokens in sorted(done.pop(index).items())]
+
+
+def complete(
+    model: nn.Module, prompts: Sequence[Sequence[int]], seeds: Sequence[int], sampler: Sampler
+) -> Iterator[tuple[int, list[int]]]:
+    """Yield each prompt's index and one completion, drawn with its seed, as they finish.
+
+    Makes no collective call, so each rank may have different work.
+    """
+    rows = [tuple(prompt) for prompt in prompts]
+    if not all(rows):
+        raise UserError(f"Prompt {rows.index(())} has no tokens.")
+    if can_share(model):
+        model, decode, found = without_adapter_wrapper(model), shared.decode, families(rows)
+    else:
+        decode, found = plain.decode, [Family([at], len(row), 0) for at, row in enumerate(rows)]
+    training = [module for module in model.modules() if module.training]
+    model.eval()
+    try:
+        with fast_cpu_matmul():
+            for batch in batches(found, sampler.max_new_tokens, cache_budget(model)):
+                yield from decode(model, batch, rows, seeds, sampler)
+    finally:
+        for module in training:
+            module.training = True

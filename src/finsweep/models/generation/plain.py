@@ -7,17 +7,24 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig, PreTrainedModel
 
+from finsweep.models.generation.batching import Family, Prompt
 from finsweep.models.generation.sampler import Sampler
 
 
 def decode(
-    model: PreTrainedModel, prompts: Sequence[Sequence[int]], seeds: list[int], sampler: Sampler
+    model: PreTrainedModel,
+    batch: list[Family],
+    prompts: Sequence[Prompt],
+    seeds: Sequence[int],
+    sampler: Sampler,
 ) -> Iterator[tuple[int, list[int]]]:
-    """Complete one batch. Yields each prompt's index and new tokens."""
+    """Complete one batch. Yields each sequence's row and new tokens."""
+    rows = [row for family in batch for row in family.rows]
+    prompts = [prompts[row] for row in rows]
     width = max(map(len, prompts))
     ids = torch.tensor([[0] * (width - len(prompt)) + list(prompt) for prompt in prompts])
     mask = torch.tensor([[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts])
-    noise = sampler.noise(seeds)
+    noise = sampler.noise([seeds[row] for row in rows])
 
     def force_choice(so_far: Tensor, logits: Tensor) -> Tensor:
         step = so_far.size(1) - width
@@ -39,6 +46,6 @@ def decode(
         )
     finally:
         model.generation_config = own
-    for row, tokens in enumerate(output[:, width:].tolist()):
+    for row, tokens in zip(rows, output[:, width:].tolist(), strict=True):
         end = next((at + 1 for at, token in enumerate(tokens) if token in sampler.stop_ids), len(tokens))
         yield row, tokens[:end]
