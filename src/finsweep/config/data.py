@@ -68,6 +68,8 @@ class Columns(Section):
     """One column with a list of options, or one column per option. Also looked for as `A`, `B`, ..."""
     kind: str | None = None
     """The kind of answer."""
+    multiple: str | None = None
+    """Whether more than one option may be right."""
     unit: str | None = None
     """The scale that a bare gold is in."""
     language: str | None = None
@@ -108,6 +110,8 @@ class OwnSource(Section):
     """The kind of every answer. By default each gold shows its own."""
     unit: Literal["percent", "thousand", "million", "billion"] | None = None
     """The scale of every bare gold."""
+    multiple: bool = False
+    """Whether prompts say that more than one option may be right."""
     language: Language | None = None
     """The language of every row. By default each question shows its own."""
     private: bool = False
@@ -143,7 +147,7 @@ class DataConfig(Section):
     """The training data."""
 
     mix: dict[str, NonNegativeFloat] = Field(default_factory=dict)
-    """Source to weight: passes over its rows, or its share of a budget. 0 leaves it out. Empty is `ledger`."""
+    """Source to weight: passes over its rows, or its share of a budget. Empty means `ledger`."""
     rl_mix: dict[str, NonNegativeFloat] = Field(default_factory=dict)
     """The mix for RL, where it differs from `mix`."""
     budget: Budget = Budget()
@@ -157,7 +161,7 @@ class DataConfig(Section):
     dev_rows: int = Field(200, gt=0)
     """The most dev problems to score."""
     overlap: Literal["document", "question", "keep"] = "document"
-    """Remove training rows that share a document with a test set, only those that repeat a question, or none."""
+    """Remove training rows that share a test set's document, only those that repeat a question, or none."""
     seed: int = 0
     """Chooses the dev documents and the rows that a weight or a budget draws. The run's `seed` does not."""
     ledger: LedgerConfig = LedgerConfig()

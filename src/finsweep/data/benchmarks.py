@@ -7,7 +7,8 @@ from typing import Any
 
 from finsweep.config.data import Benchmarks, DataConfig
 from finsweep.data.catalog import get_source
-from finsweep.data.source import Source, position
+from finsweep.data.hashing import position
+from finsweep.data.source import Source
 from finsweep.errors import UserError
 from finsweep.records import Language, Problem
 

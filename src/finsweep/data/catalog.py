@@ -1,32 +1,69 @@
-"""Every source, by name."""
+"""Every source, by name: generated, published or the user's own."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from finsweep.config.data import DataConfig
-from finsweep.data.source import Files, Source, collect
-from finsweep.data.sources import ledger
-from finsweep.errors import unknown
+from finsweep.config.data import DataConfig, OwnSource
+from finsweep.data import published
+from finsweep.data.source import Files, Source, Split, collect
+from finsweep.data.sources import ledger, own
+from finsweep.errors import UserError, unknown
 from finsweep.records import Problem
 
-GENERATORS = dict.fromkeys(ledger.RENDERINGS, lambda name, cfg: ledger.source(name, cfg.ledger))
-PUBLISHED: dict[str, Files] = {}
+GENERATORS: dict[str, Callable[[str, DataConfig], Source]] = dict.fromkeys(ledger.RENDERINGS, ledger.source)
+PUBLISHED = {source.name: source for source in published.SOURCES}
 
 
 def get_source(name: str, cfg: DataConfig) -> Source:
+    if taken := sorted(cfg.sources.keys() & {*GENERATORS, *PUBLISHED}):
+        raise UserError(f"data.sources.{taken[0]} has the name of a built-in source. Choose another.")
     if name in GENERATORS:
         return GENERATORS[name](name, cfg)
-    if name in PUBLISHED:
-        return PUBLISHED[name]
-    raise unknown("source", name, [*GENERATORS, *PUBLISHED, *cfg.sources])
+    if name not in PUBLISHED and name not in cfg.sources:
+        raise unknown("source", name, [*GENERATORS, *PUBLISHED, *cfg.sources])
+    source = PUBLISHED[name] if name in PUBLISHED else _own(name, cfg.sources[name])
+    own_tests = sorted(other for other, spec in cfg.sources.items() if spec.test or spec.test_share)
+    return replace(source, related=(*source.related, *own_tests))
 
 
 def is_public(source: str) -> bool:
-    """Whether a Problem's `source` is built in. If not, its text is the user's own."""
-    return source in GENERATORS or source in PUBLISHED
+    """Whether a Problem's `source` is generated or published. If not, its text is the user's own."""
+    return source in GENERATORS or (source in PUBLISHED and PUBLISHED[source].public)
 
 
 def read_problems(name: str, path: str | Path) -> list[Problem]:
     """The problems in one file that has the layout of the source `name`."""
-    if name not in PUBLISHED:
-        raise unknown("format", name, PUBLISHED)
-    return collect(name, PUBLISHED[name].read_file(Path(path)), str(path))[0]
+    return collect(name, _format(name).read_file(Path(path)), str(path))[0]
+
+
+def _format(name: str) -> Files:
+    formats = {name: source for name, source in PUBLISHED.items() if isinstance(source, Files)}
+    if name not in formats:
+        raise unknown("format", name, formats)
+    return formats[name]
+
+
+def _own(name: str, spec: OwnSource) -> Files:
+    layout = _format(spec.format) if spec.format else None
+    paths: dict[Split, Path | tuple[Path, ...] | None] = {
+        "train": spec.train,
+        "rl": spec.rl,
+        "test": spec.test,
+    }
+    return Files(
+        name=name,
+        language=spec.language or (layout.language if layout else None),
+        read=partial(own.read, name=name, spec=spec, layout=layout.read_file if layout else None),
+        files={
+            split: [file.expanduser() for file in ([given] if isinstance(given, Path) else given)]
+            for split, given in paths.items()
+            if given
+        },
+        test_share=spec.test_share,
+        settings=spec.identity(),
+        related=layout.related if layout else (),
+        public=False,
+        fixed_layout=False,
+    )

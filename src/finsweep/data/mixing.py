@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count, islice
 
 from finsweep.config.data import Budget
-from finsweep.data.source import position
+from finsweep.data.hashing import position
 from finsweep.errors import UserError
 from finsweep.records import Problem
 
@@ -67,7 +67,7 @@ def _endless(pool: Sequence[Problem], seed: int) -> Iterator[Problem]:
     for lap in count(1):
         if lap > MAX_PASSES:
             raise UserError(
-                f"The mix would repeat '{pool[0].source}' over {MAX_PASSES} times. Lower its weight or the budget."
+                f"'{pool[0].source}' would repeat over {MAX_PASSES} times. Lower its weight or the budget."
             )
         for row in shuffled:
             yield replace(row, id=f"{row.source}:{row.id}" + (f"#{lap}" if lap > 1 else ""))

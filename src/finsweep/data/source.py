@@ -1,6 +1,5 @@
-"""What every source of problems offers, and the two ways of being one: files or a generator."""
+"""What every source of problems offers, and the ways of being one."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from finsweep.data.fetch import Published
+from finsweep.data.hashing import digest, position
+from finsweep.data.overlap import question_prints
 from finsweep.errors import UserError
 from finsweep.records import Language, Problem
 
@@ -22,16 +23,6 @@ class Skip:
 
 
 Reader = Callable[[Path], Iterable[Problem | Skip]]
-
-
-def digest(*parts: object) -> str:
-    """A short name for `parts` that is the same in every process."""
-    return hashlib.blake2b("\x1f".join(map(str, parts)).encode(errors="replace"), digest_size=8).hexdigest()
-
-
-def position(*parts: object) -> float:
-    """Where `parts` fall in [0, 1): a shuffle that does not depend on what else is shuffled."""
-    return int(digest(*parts), 16) / 16**16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +103,8 @@ class Files(Source):
     test_share: float = 0.0
     """The share of the `train` files' documents that forms the test split."""
     settings: Mapping[str, Any] = field(default_factory=dict)
+    fixed_layout: bool = True
+    """Whether a reader that trips has met a file of another layout, and not a fault in the user's code."""
 
     def has(self, split: Split) -> bool:
         return split in self.files or (split == "test" and self.test_share > 0)
@@ -127,11 +120,11 @@ class Files(Source):
 
     def read_file(self, path: Path) -> Iterable[Problem | Skip]:
         """The rows of one file in this source's layout."""
-        if not self.public:
+        if not self.fixed_layout:
             return self.read(path)
         try:
             return list(self.read(path))
-        except (KeyError, IndexError, TypeError, AttributeError) as error:
+        except (LookupError, TypeError, AttributeError, SyntaxError) as error:
             raise UserError(f"{path} is not laid out like '{self.name}' ({error!r}).") from error
 
     def _held_out(self, problem: Problem) -> bool:
@@ -147,3 +140,23 @@ class Files(Source):
             else:
                 raise UserError(f"The {split} file of '{self.name}' does not exist: {file}")
         return paths
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remainder(Source):
+    """The training questions of one source that another does not ask."""
+
+    of: Source
+    without: Source
+
+    def has(self, split: Split) -> bool:
+        return split == "train"
+
+    def inputs(self, split: Split, data_dir: Path | None) -> dict[str, Any]:
+        return {"of": self.of.inputs(split, data_dir), "without": self.without.inputs(split, data_dir)}
+
+    def rows(self, split: Split, data_dir: Path | None) -> Iterator[Problem | Skip]:
+        taken = {mark for row in self.without.load(split, data_dir)[0] for mark in question_prints(row)}
+        for row in self.of.rows(split, data_dir):
+            repeats = isinstance(row, Problem) and not taken.isdisjoint(question_prints(row))
+            yield Skip(f"is in {self.without.name}") if repeats else row

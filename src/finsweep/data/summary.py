@@ -16,10 +16,10 @@ def _benchmark(report: Mapping[str, Any]) -> list[str]:
 
 
 def _training(report: Mapping[str, Any]) -> list[str]:
-    lines = [
-        f"{label:<4}{sum(part['rows'] for part in report[key]):>7,} rows: {', '.join(map(_part, report[key]))}"
-        for label, key in (("SFT", "sft"), ("RL", "rl"), ("dev", "dev"))
-    ]
+    lines = []
+    for label, parts in (("SFT", report["sft"]), ("RL", report["rl"]), ("dev", report["dev"])):
+        total = sum(part["rows"] for part in parts)
+        lines.append(f"{label:<4}{total:>7,} rows: {', '.join(map(_part, parts)) or 'none'}")
     for pool in report["sources"]:
         overlaps = [f"{n:,} removed for overlap with {test}" for test, n in pool["overlap"].items()]
         steps = [f"{pool['read']:,} usable", *_skips(pool), *overlaps, f"{pool['dev']:,} held out as dev"]

@@ -9,9 +9,10 @@ from typing import Any
 
 from finsweep.config.data import Budget, DataConfig, LanguageRule
 from finsweep.data.catalog import get_source
+from finsweep.data.hashing import position
 from finsweep.data.mixing import draw
 from finsweep.data.overlap import fingerprints, question_prints
-from finsweep.data.source import Source, Split, position
+from finsweep.data.source import Source, Split
 from finsweep.errors import Unavailable, UserError
 from finsweep.records import Language, Problem
 

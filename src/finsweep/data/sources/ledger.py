@@ -8,8 +8,9 @@ from functools import partial
 from itertools import combinations, count, islice, permutations, product
 from typing import Any
 
-from finsweep.config.data import LedgerConfig, QuestionType
-from finsweep.data.source import Generated, Split, digest, position
+from finsweep.config.data import DataConfig, LedgerConfig, QuestionType
+from finsweep.data.hashing import digest, position
+from finsweep.data.source import Generated, Split
 from finsweep.data.sources.ledger_wording import WORDING, Wording
 from finsweep.errors import UserError
 from finsweep.records import Problem
@@ -47,8 +48,8 @@ class Solution:
     result: Decimal
 
 
-def source(name: str, cfg: LedgerConfig) -> Generated:
-    cfg = cfg.model_copy(update=RENDERINGS[name])
+def source(name: str, data: DataConfig) -> Generated:
+    cfg = data.ledger.model_copy(update=RENDERINGS[name])
     return Generated(
         name=name, language=cfg.language, settings=cfg.identity(), generate=partial(generate, cfg)
     )
@@ -132,7 +133,7 @@ def _solve(question: Question, values: list[int], slip: int = 0) -> Solution:
 
 
 def _mistakes(question: Question, figures: dict[Cell, int], rng: random.Random) -> list[Solution]:
-    """Three wrong solutions with different results: from a misread figure, or from a slip in the last step."""
+    """Three wrong solutions with different results, each from a misread figure or a slip."""
     values = [figures[cell] for cell in question.cells]
     misread = [
         _solve(question, [*values[:i], other, *values[i + 1 :]])

@@ -1,0 +1,3 @@
+# CFLUE knowledge questions, without traces. Non-commercial.
+mix:
+  cflue: 1

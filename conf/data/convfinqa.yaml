@@ -1,0 +1,3 @@
+# ConvFinQA, one problem per turn.
+mix:
+  convfinqa: 1

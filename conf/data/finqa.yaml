@@ -1,0 +1,3 @@
+# FinQA, with traces written from its gold programs.
+mix:
+  finqa: 1

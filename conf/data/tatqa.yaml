@@ -1,0 +1,3 @@
+# TAT-QA, with traces written from its derivations.
+mix:
+  tatqa: 1

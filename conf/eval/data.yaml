@@ -1,0 +1,2 @@
+# The test sets that go with the training data.
+benchmarks: []

@@ -1,0 +1,149 @@
+"""The user's own files: through a column mapping, a built-in layout, or the user's function."""
+
+import ast
+import json
+import pkgutil
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any, get_args
+
+from finsweep.config.data import Columns, OwnSource
+from finsweep.data.hashing import digest
+from finsweep.data.source import Reader, Skip
+from finsweep.data.sources.common import NO_ANSWER, plain, yes_or_no
+from finsweep.data.sources.golds import check_gold
+from finsweep.errors import UserError
+from finsweep.files import Row, column_key, read_rows
+from finsweep.records import Kind, Language, Problem
+
+_UNITS = ("percent", "thousand", "million", "billion")
+_SOLUTION = ("trace", "response", "failed_trace", "failed_response", "guidance")
+
+
+def read(path: Path, *, name: str, spec: OwnSource, layout: Reader | None) -> Iterator[Problem | Skip]:
+    """`layout` reads the built-in format that `spec` names, if it names one."""
+    rows = layout(path) if layout else _by_function(path, spec.target) if spec.target else _mapped(path, spec)
+    seen: dict[str, Problem] = {}
+    for row in rows:
+        if isinstance(row, Skip):
+            yield row
+            continue
+        if seen.setdefault(row.id, row).gold != row.gold or seen[row.id].question != row.question:
+            raise UserError(f"{path}: two rows have the id '{row.id}', or one question has two answers.")
+        # Document 7 of one source is not document 7 of another, but a built-in layout names real ones.
+        cluster = f"{name}/{row.cluster}" if row.cluster and not layout else row.cluster
+        language = spec.language or row.language
+        yield replace(row, cluster=cluster, language=language, private=row.private or spec.private)
+
+
+def _by_function(path: Path, target: str) -> Iterable[Problem | Skip]:
+    try:
+        function = pkgutil.resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"Cannot import the reader '{target}': {error}") from error
+    for row in function(path):
+        if not isinstance(row, Problem | Skip):
+            raise UserError(f"The reader '{target}' gave a {type(row).__name__}, not a finsweep Problem.")
+        yield row
+
+
+def _mapped(path: Path, spec: OwnSource) -> Iterator[Problem | Skip]:
+    given = [column for _, column in spec.columns if column]
+    rows = read_rows(path, columns=[c for each in given for c in ([each] if isinstance(each, str) else each)])
+    columns = _found(spec.columns, rows[0], path)
+    for number, row in enumerate(rows, start=1):
+        cells = {field: row[column] for field, column in columns if isinstance(column, str)}
+        if isinstance(columns.options, tuple):
+            cells["options"] = [row[column] for column in columns.options]
+        try:
+            yield _problem(cells, spec)
+        except UserError as error:
+            raise UserError(f"{path}, record {number}: {error}") from error
+
+
+def _found(columns: Columns, row: Row, path: Path) -> Columns:
+    """The mapping, completed by the columns that bear a field's name."""
+    present = {column_key(name): name for name in row}
+    found: dict[str, Any] = {field: column or present.get(column_key(field)) for field, column in columns}
+    found["gold"] = found["gold"] or present.get("answer")
+    if not found["gold"]:
+        raise UserError(
+            f"{path} has no column 'gold' or 'answer'. Set columns.gold to one of: {', '.join(row)}."
+        )
+    if not found["options"] and {"a", "b"} <= present.keys():
+        found["options"] = tuple(present[letter] for letter in "abcdefgh" if letter in present)
+    return Columns(**found)
+
+
+def _problem(cells: Row, spec: OwnSource) -> Problem | Skip:
+    from finsweep.grading import language_of
+
+    options = _options(cells.pop("options", None))
+    text = {field: _text(cell) for field, cell in cells.items()}
+    if not text["question"]:
+        return Skip("has no question")
+    if not text["gold"]:
+        return NO_ANSWER
+    question, context = text["question"], text.get("context", "")
+    multiple = spec.multiple or yes_or_no(text.get("multiple")) == "yes"
+    kind = _one_of("kind", text.get("kind"), get_args(Kind)) or spec.kind
+    gold, kind = check_gold(text["gold"], kind, options, multiple=multiple)
+    solution: dict[str, Any] = {field: text.get(field) or None for field in _SOLUTION}
+    return Problem(
+        id=text.get("id") or digest(question, context, *options),
+        question=question,
+        context=context,
+        gold=gold,
+        kind=kind,
+        unit=_one_of("unit", text.get("unit", "").rstrip("s").replace("%", "percent"), _UNITS) or spec.unit,
+        language=_one_of("language", text.get("language"), get_args(Language))
+        or language_of(question)
+        or "en",
+        cluster=text.get("cluster", ""),
+        options=options,
+        multiple=multiple,
+        **solution,
+    )
+
+
+def _text(cell: Any) -> str:
+    """A typed cell as the text that a CSV file would hold."""
+    if cell is None or cell != cell:  # NaN
+        return ""
+    if isinstance(cell, float):
+        return plain(float(f"{cell:.15g}"))
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return str(cell).strip()
+
+
+def _one_of(field: str, value: str | None, choices: tuple[str, ...]) -> Any:
+    if value and value.lower() not in choices:
+        raise UserError(f"the {field} '{value[:40]}' is not one of {', '.join(choices)}.")
+    return value.lower() if value else None
+
+
+def _options(cell: Any) -> tuple[str, ...]:
+    """From a list, a mapping of letters, either of these written out, or one option a line."""
+    if isinstance(cell, str):
+        try:
+            parsed = ast.literal_eval(cell.strip())
+        except (SyntaxError, ValueError):
+            parsed = None
+        lines = [re.sub(r"^[A-Z][.)、]\s+", "", line) for line in cell.strip().splitlines()]
+        cell = parsed if isinstance(parsed, list | dict) else lines
+    if not _text(cell):
+        return ()
+    if isinstance(cell, dict):
+        cell = list(cell.values())
+    options = [_text(option) for option in (cell if isinstance(cell, list) else [cell])]
+    while options and not options[-1]:
+        options.pop()
+    if len(options) == 1 or len(options) > len(ascii_uppercase) or not all(options):
+        raise UserError(
+            "options must be 2 to 26 texts with no gap: a JSON list, a line each, or a column each."
+        )
+    return tuple(options)
