@@ -6,7 +6,7 @@ from peft import PrefixTuningConfig, get_peft_model
 from support.decoders import ARCHITECTURES, DEVICES, count_tokens, decoder, gradient, relative_error, tokens
 from trl.trainer.utils import add_fused_lm_head, pad
 
-from finsweep.models.sharing import attention, can_share, completion_states, share_scoring
+from finsweep.models.sharing import attention, can_share, share_scoring, watch_states
 from finsweep.models.sharing.tree import PrefixTree
 
 HEADER = tokens(20, 0)
@@ -29,14 +29,23 @@ def batch(device="cpu"):
     return padded(torch.clone), padded(torch.ones_like)
 
 
+def score(model, ids, mask, width, share):
+    """The log-probabilities of the last `width` tokens, and the states that predict them."""
+    add_fused_lm_head(model)
+    if share:
+        share_scoring(model)
+    labels, seen = ids.masked_fill(mask == 0, -100), []
+    labels[:, :-width] = -100
+    with watch_states(model, width, seen.append):
+        output = model(input_ids=ids, attention_mask=mask, labels=labels, fused_lm_head=True)
+    return output.log_probs[:, -width:], seen[0] * mask[:, -width:, None]
+
+
 def states_and_gradient(model, share, device="cpu"):
-    backbone = model.model
-    backbone.zero_grad()
-    states = completion_states(backbone, *batch(device), WIDTH, share=share)
-    (
-        states.float() * torch.linspace(-1, 2, states.numel(), device=device).sin().view_as(states)
-    ).sum().backward()
-    return states.detach().float(), gradient(backbone)
+    model.zero_grad()
+    log_probs, states = score(model, *batch(device), WIDTH, share)
+    (log_probs.sum() + states.float().sin().sum()).backward()
+    return states.detach().float(), gradient(model)
 
 
 @settings(deadline=None, max_examples=60)
@@ -105,7 +114,7 @@ def test_no_saved_tensor_grows_with_the_square_of_the_row():
     ids = torch.tensor([tokens(1000, 0) + tokens(500, seed) for seed in (1, 2)])
     sizes = []
     with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()) or x, lambda x: x):
-        completion_states(decoder().model, ids, torch.ones_like(ids), 500)
+        score(decoder(), ids, torch.ones_like(ids), 500, share=True)
     assert max(sizes) <= 2000 * 48
 
 
@@ -119,6 +128,7 @@ def test_scoring_equals_trls_with_candidate_sets_and_masks_with_holes(hole):
     labels[:, :-WIDTH] = -100
     support = torch.stack([ids, (ids + 1) % 48, torch.full_like(ids, -1)], dim=-1)
     inputs = {"input_ids": ids, "attention_mask": mask, "labels": labels, "support_ids": support}
+    inputs["num_items_in_batch"] = 70
     theirs = model(**inputs, fused_lm_head=True)
     share_scoring(model)
     counts = count_tokens(model)

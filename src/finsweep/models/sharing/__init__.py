@@ -6,7 +6,7 @@ its own row (`attention`). Padding, and tokens that no wanted state depends on, 
 
 import functools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import MethodType
 from typing import Any
@@ -19,7 +19,7 @@ from finsweep.models.sharing.attention import attend_tree
 from finsweep.models.sharing.backbone import arguments, why_not
 from finsweep.models.sharing.tree import PrefixTree
 
-__all__ = ["can_share", "completion_states", "share_scoring", "without_adapter_wrapper"]
+__all__ = ["can_share", "share_scoring", "watch_states", "without_adapter_wrapper"]
 
 
 def can_share(model: nn.Module) -> bool:
@@ -33,20 +33,6 @@ def can_share(model: nn.Module) -> bool:
 def without_adapter_wrapper(model: Any) -> Any:
     """The transformers model inside a PEFT model. Its LoRA layers stay in place."""
     return model.get_base_model() if hasattr(model, "get_base_model") else model
-
-
-def completion_states(
-    backbone: nn.Module, input_ids: Tensor, attention_mask: Tensor, width: int, *, share: bool = True
-) -> Tensor:
-    """The state that predicts each of the last `width` tokens: (rows, width, hidden), 0 at padding."""
-    wanted = attention_mask[:, 1:].bool().clone()
-    wanted[:, :-width] = False
-    if share and _packable(attention_mask, wanted) and can_share(backbone):
-        states = backbone(**_pack(backbone, input_ids, attention_mask, wanted)).last_hidden_state[0]
-    else:
-        output = backbone(input_ids=input_ids, attention_mask=attention_mask, use_cache=False)
-        states = output.last_hidden_state[:, :-1][wanted]
-    return _spread(states, wanted[:, -width:])
 
 
 def share_scoring(model: nn.Module) -> None:
@@ -63,7 +49,7 @@ def share_scoring(model: nn.Module) -> None:
     def forward(self: nn.Module, *args: Any, **kwargs: Any) -> Any:
         given = {name: value for name, value in kwargs.items() if value is not None}
         needed = {"input_ids", "attention_mask", "labels", "fused_lm_head"}
-        known = needed | {"support_ids", "use_cache", "return_dict"}
+        known = needed | {"support_ids", "num_items_in_batch", "use_cache", "return_dict"}
         if not args and needed <= given.keys() <= known and given["fused_lm_head"]:
             wanted = given["labels"][:, 1:] != -100
             if _packable(given["attention_mask"], wanted):
@@ -72,6 +58,21 @@ def share_scoring(model: nn.Module) -> None:
 
     vars(forward)["shares_prompts"] = True
     model.forward = MethodType(forward, model)
+
+
+@contextmanager
+def watch_states(model: nn.Module, width: int, watcher: Callable[[Tensor], None]) -> Iterator[None]:
+    """Within each scoring pass, shared or not, hand `watcher` the states that predict the last `width` tokens.
+
+    They are (rows, width, hidden). Where a token has no label, its state means nothing.
+    """
+
+    def hook(backbone: nn.Module, args: Any, kwargs: dict[str, Any], output: Any) -> None:
+        states, wanted = output.last_hidden_state, kwargs.get("shared_wanted")
+        watcher(states[:, -width - 1 : -1] if wanted is None else _spread(states[0], wanted[:, -width:]))
+
+    with without_adapter_wrapper(model).base_model.register_forward_hook(hook, with_kwargs=True):
+        yield
 
 
 def _score(plain: Any, backbone: nn.Module, batch: dict[str, Any], wanted: Tensor) -> Any:
@@ -83,7 +84,9 @@ def _score(plain: Any, backbone: nn.Module, batch: dict[str, Any], wanted: Tenso
     with _head_tiles(labels):
         output = plain(
             **_pack(backbone, batch["input_ids"], batch["attention_mask"], wanted),
+            shared_wanted=wanted,
             fused_lm_head=True,
+            num_items_in_batch=batch.get("num_items_in_batch"),
             shift_labels=labels,
             support_ids=targets(batch["support_ids"]) if "support_ids" in batch else None,
         )

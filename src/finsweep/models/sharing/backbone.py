@@ -39,7 +39,7 @@ def arguments(
 ) -> dict[str, Any]:
     """The keyword arguments that make `backbone` use `attend`, and return the states at `pick` alone."""
     if _pick not in backbone._forward_hooks.values():
-        backbone.register_forward_hook(_pick, with_kwargs=True)
+        backbone.register_forward_hook(_pick, with_kwargs=True, prepend=True)
         for layer in backbone.get_submodule("layers").children():
             attention = layer.get_submodule("self_attn")
             attention.register_forward_pre_hook(_switch, with_kwargs=True)
