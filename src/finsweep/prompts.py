@@ -88,14 +88,14 @@ def render(trace: str | None, answer: str, format: Format) -> str:
     return reasoning + open_answer + answer.strip() + close_answer
 
 
-def target(problem: Problem, cfg: PromptConfig, *, traces: bool = True) -> str:
+def target(problem: Problem, cfg: PromptConfig) -> str:
     """The verified response to `problem`."""
-    if traces and problem.response:
+    if problem.response:
         return render(problem.trace, _boxed(problem.response, problem, cfg), cfg.format)
     unit = {None: "", "percent": "%"}.get(problem.unit, f" {problem.unit}")
     gold = problem.gold + (unit if problem.kind == "numeric" and problem.gold[-1:].isdigit() else "")
     answer = f"\\boxed{{{gold}}}" if problem.kind == "math" else _boxed(gold, problem, cfg)
-    return render(problem.trace if traces else None, answer, cfg.format)
+    return render(problem.trace, answer, cfg.format)
 
 
 def failed_target(problem: Problem, cfg: PromptConfig) -> str | None:
@@ -196,9 +196,9 @@ class Encoder:
             text = "</think>\n" + text
         return [*self._ids(self._inert(text)), self.end_of_turn]
 
-    def example(self, problem: Problem, *, traces: bool = True) -> Example:
+    def example(self, problem: Problem) -> Example:
         """The SFT row of `problem`."""
-        ids = self.response(target(problem, self.cfg, traces=traces))
+        ids = self.response(target(problem, self.cfg))
         return Example(self.prompt(problem, len(ids)), ids)
 
     def cut_off(self, ids: list[int]) -> bool:

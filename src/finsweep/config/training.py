@@ -114,8 +114,6 @@ class SFTConfig(Optimised):
     """The share of steps over which the learning rate rises."""
     epochs: float | None = Field(None, gt=0)
     """Passes over the data, in place of `steps`."""
-    traces: bool = True
-    """False trains on bare answers."""
 
     @model_validator(mode="after")
     def _one_length(self) -> Self:
@@ -210,7 +208,7 @@ class PPO(OnPolicy):
     """How far a value may move from its estimate at rollout time before it is clipped."""
     value_weight: float = Field(0.1, gt=0)
     """The weight of the value loss."""
-    critic_lr: float = Field(1e-3, gt=0)
+    critic_lr: float = Field(1e-2, gt=0)
     """The learning rate of the critic's head."""
 
 
@@ -222,7 +220,7 @@ class DPO(RL):
     beta: float = Field(0.1, gt=0)
     """How closely the policy is tied to the SFT model."""
     pairs: Literal["auto", "data", "sampled"] = "auto"
-    """The rejected response is the data's failed trace, or a wrong answer of the SFT model; `auto` tries both."""
+    """Reject the data's failed trace, or a wrong answer of the SFT model; `auto` prefers the first."""
 
 
 Algo = Annotated[GRPO | PPO | DPO | NoRL, Field(discriminator="name")]

@@ -1,0 +1,142 @@
+"""Runs a trainer for a session: seeds, metrics, checkpoints, stopping and resuming."""
+
+import math
+import random
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+from typing import Any, TypeVar
+
+from accelerate.utils import gather_object
+from transformers import PrinterCallback, TrainerCallback, set_seed
+
+from finsweep.disk import flush_tree
+from finsweep.errors import Stopped, UserError
+from finsweep.trainers.session import Session
+
+T = TypeVar("T")
+Probe = Callable[[int], dict[str, float]]
+"""Gives further metrics for a step, on every rank."""
+
+_COMMON_NAMES = {
+    "loss": "train/loss",
+    "kl": "train/kl",
+    "entropy": "train/entropy",
+    "grad_norm": "train/grad_norm",
+    "learning_rate": "train/lr",
+    "completions/mean_length": "train/response_tokens",
+    "clip_ratio/region_mean": "train/clipped",
+    "rewards/accuracies": "train/pair_accuracy",
+    "rewards/margins": "train/pair_margin",
+    "critic/loss": "critic/loss",
+    "critic/explained_variance": "critic/explained_variance",
+    "sampling/sampling_logp_difference/mean": "train/vllm_gap",
+}
+
+
+def together(work: Callable[[], T]) -> list[T]:
+    """Every rank's result of `work`. If it fails on one rank it fails on all, so none is left waiting."""
+    try:
+        result = work()
+    except Exception as error:
+        gather_object([(None, Stopped if isinstance(error, Stopped) else RuntimeError, str(error))])
+        raise
+    outcomes = gather_object([(result, None, "")])
+    for _, failure, message in outcomes:
+        if failure:
+            raise failure(message)
+    return [result for result, _, _ in outcomes]
+
+
+def latest_checkpoint(folder: Path) -> Path | None:
+    return max(folder.glob("step-*"), key=lambda path: int(path.name.removeprefix("step-")), default=None)
+
+
+class Supervisor(TrainerCallback):
+    """Checkpoints are taken only every `stride` steps, when no batch of rollouts is half used."""
+
+    def __init__(
+        self, trainer: Any, session: Session, seconds: float, probes: list[Probe], stride: int = 1
+    ) -> None:
+        self.trainer, self.session, self.probes = trainer, session, probes
+        self.seconds, self.stride = seconds, stride
+        self.folder = session.work / "checkpoints"
+        self.saved_at, self.saved_step = time.monotonic(), 0
+
+    def run(self) -> None:
+        """Train to the end, from the last whole checkpoint if there is one."""
+        self.trainer.remove_callback(PrinterCallback)
+        self.trainer.add_callback(self)
+        checkpoint = latest_checkpoint(self.folder)
+        try:
+            self.trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+        except Stopped:
+            if self.trainer.state.global_step % self.stride == 0:
+                self._save()
+            raise
+
+    def mean(self, metric: str) -> float | None:
+        """The metric's mean over the whole run, steps before a resume included."""
+        values = [entry[metric] for entry in self.trainer.state.log_history if metric in entry]
+        return fmean(values) if values else None
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.saved_step = state.global_step
+        if state.global_step == 0:
+            self._log({})
+
+    def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        step = state.global_step
+        if step % self.stride == 0:
+            due = time.monotonic() - self.saved_at >= self.seconds
+            votes = together(lambda: (self.session.should_stop(), due))
+            if any(stop for stop, _ in votes):
+                raise Stopped(
+                    f"Stopped after step {step} of {state.max_steps}. The same command continues it."
+                )
+            if any(due for _, due in votes):
+                self._save()
+        # With a seed per step, neither scoring dev nor an abandoned step can change what is drawn next.
+        set_seed(random.Random(f"{args.seed}/{step}/{args.process_index}").getrandbits(32))
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
+        if "loss" not in logs:
+            return
+        if not math.isfinite(logs["loss"] + logs.get("grad_norm", 0)):
+            raise UserError(f"Training diverged at step {state.global_step}. Lower the learning rate.")
+        self._log(
+            {ours: logs[theirs] for theirs, ours in _COMMON_NAMES.items() if logs.get(theirs) is not None}
+        )
+
+    def _log(self, metrics: dict[str, float]) -> None:
+        state = self.trainer.state
+        try:
+            for probe in self.probes:
+                metrics |= probe(state.global_step)
+        except Stopped:
+            self.saved_step = state.global_step  # a checkpoint here would lose this step's metrics for good
+            raise
+        metrics["train/progress"] = state.global_step / state.max_steps
+        state.log_history.append({"step": state.global_step, **metrics})
+        together(lambda: state.is_world_process_zero and self.session.log(state.global_step, metrics))
+
+    def _save(self) -> None:
+        """Write a checkpoint out of sight, rename it into place, and only then remove the one before."""
+        trainer, step = self.trainer, self.trainer.state.global_step
+        if step == self.saved_step:
+            return
+        unfinished, main = Path(trainer.args.output_dir), trainer.is_world_process_zero()
+        together(lambda: main and shutil.rmtree(unfinished, ignore_errors=True))
+        together(lambda: trainer._save_checkpoint(trainer.model_wrapped, None))
+        together(
+            lambda: main and self._publish(unfinished / f"checkpoint-{step}", self.folder / f"step-{step}")
+        )
+        self.saved_at, self.saved_step = time.monotonic(), step
+
+    def _publish(self, written: Path, checkpoint: Path) -> None:
+        flush_tree(written)
+        written.rename(checkpoint)
+        for old in set(self.folder.glob("step-*")) - {checkpoint}:
+            shutil.rmtree(old)
