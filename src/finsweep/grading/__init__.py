@@ -1,0 +1,11 @@
+"""The one place that decides what is correct: for rewards, filters and evaluation alike."""
+
+from finsweep.grading.judge import Grader
+from finsweep.grading.protocols import PROTOCOLS
+from finsweep.grading.rules import final_answer, grade
+from finsweep.grading.text import language_of
+
+VERSION = 1
+"""Goes up whenever a verdict can change, so that stored verdicts are made again."""
+
+__all__ = ["PROTOCOLS", "VERSION", "Grader", "final_answer", "grade", "language_of"]

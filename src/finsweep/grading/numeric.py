@@ -1,0 +1,260 @@
+"""Picks, among the quantities of a text, the one that it asserts."""
+
+import re
+from enum import IntEnum
+from itertools import pairwise
+from typing import NamedTuple
+
+from finsweep.grading.agreement import Finding, compare, restates
+from finsweep.grading.layout import NoAnswer, hedged
+from finsweep.grading.quantity import Quantity, Scale, scan
+from finsweep.grading.reading import OR, Reader, Reading, is_alternative
+from finsweep.grading.spelled import with_digits
+from finsweep.grading.text import sentences
+
+
+class Role(IntEnum):
+    """What a quantity does in its sentence. The highest role present is the answer."""
+
+    DENIED = 0
+    """Negated, a mere bound, or an operand."""
+    TIME = 1
+    BACKGROUND = 2
+    MENTIONED = 3
+    ASSERTED = 4
+
+
+class Claim(NamedTuple):
+    quantity: Quantity
+    fell: bool = False
+    """Words put it below zero: "fell by 12%"."""
+    magnitude: bool = False
+    """It is the size of a fall or loss: "the decrease was 12%"."""
+
+
+def _before(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:{pattern})[\s:]*{_ABOUT}$", re.I)
+
+
+_ABOUT = r"(?:(?:about|approx\w*\.?|around|roughly|nearly|almost|exactly|only|just|an?|the|大?约为?|了|[~≈])\s*){0,2}"
+_MONTH = (
+    r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t?ember|ober)?\b\.?"
+)
+_OPERATOR = r"[-+*/^±]|\bx\b|\b(?:plus|minus|(?:divided|multiplied) by)\b|加上|减去|乘以|除以"
+_FALL = (
+    r"\b(?:decreas|declin|reduc|drop|shr[aiu]nk|contract(?:ed|ion)|f[ae]ll|down\b|lower\b|loss|lost|deficit"
+    r"|outflow|shortfall)\w*|下降|减少|下跌|降低|下滑|亏损|损失|降幅|跌幅|减幅|负增长|缩减|流出"
+)
+FALL = re.compile(_FALL, re.I)
+
+_DENIED = _before(r"\bnot(?: be| equal to)?|n't(?: be)?|\bnever|\binstead of|\bthan|\bat (?:least|most)|[<>≠]|不是|不为|而非|并非|不等于|[大小高低]于|至少")  # fmt: skip
+_OPERAND_BEFORE = re.compile(
+    rf"(?:[\d%)\]元万亿]|illion|thousand)\s*(?:{_OPERATOR}|\btimes)[\s(\[]*$|\^$|\\sqrt\W*$", re.I
+)
+_OPERAND_AFTER = re.compile(rf"[\s)\]]*(?:(?:{_OPERATOR}|times)[\s(\[$¥€£-]*\.?\d|\^|\\(?:sqrt|pi))", re.I)
+_LABEL = _before(
+    rf"{_MONTH}|\b(?:step|note|table|item|page|year|quarter|day|month|tier|level|section|fy|per)|第|每"
+)
+_CALENDAR = re.compile(rf" ?(?:{_MONTH}|[月日号]|季度|decimal|d\.?p\b|significant|位小数)|-[a-z]|/\d", re.I)
+_DURATION = re.compile(
+    r" ?(?:(?:fiscal |trading )?(?:year|month|quarter|week|day|period)s?\b|年|个月|天)", re.I
+)
+_PREPOSITION = _before(
+    r"\b(?:from|versus|vs\.?|against|compared (?:to|with)|over|on|in|for|at|with|after|given|assuming|using|if"
+    r"|across|during|out of|including|excluding)|[从由较比按在]|\("
+)
+_ASSERTION = _before(
+    r"\b(?:is|was|are|were|be|been|by|equals?|equal to|totals?|total+ed|gives?|yields?|leaves?|gets?|reach\w*"
+    r"|(?:comes?|came|amount\w*|works?|rounds?|rounded)(?: out)? to|(?:stands?|stood|valued|arrive\w*) at"
+    r"|result\w* in)|[=≈:为是得达]|等于|得到|达到|合计|共计?|增长|增加|上升|下降|减少"
+)
+_FELL = _before(rf"(?:{_FALL})(?: by| of| (?:in|from) [^,;]{{1,50}} (?:by|of))?")
+_FELL_AFTER = re.compile(rf"[ ,(]{{0,2}}(?:an? |net |的)?(?:{_FALL})(?! (?:from|of) [$\d])", re.I)
+_SUBJECT_FELL = re.compile(
+    rf"(?:{_FALL})[^,;=]{{0,70}}(?:\b(?:is|was|were|be|total\w*)|[为是达:])[\s:]*{_ABOUT}$", re.I
+)
+_OPENING = re.compile(rf"[\s:\"'\[(=]*{_ABOUT}(?:either|between|likely|probably|maybe)?\s*", re.I)
+_CONCLUSION = re.compile(
+    r"\b(?:therefore|thus|hence|so|in conclusion|overall|finally)\b|因此|所以|综上|故|最终", re.I
+)
+_ASIDE = re.compile(
+    r"\b(?:because|since|while|whereas|although|though|driven|due to|of which|where)\b|因为|其中|由于", re.I
+)
+_COMMENT = re.compile(
+    r"\W*(?:this|that|note|it|which|for (?:reference|comparison)|n\.b)\b|\W*(?:这|注|说明|其中)", re.I
+)
+_REFUSAL = re.compile(
+    r"(?:\bcannot|\bcan't|\bunable to|\bimpossible to) (?:be )?(?:determin|tell|answer|calculat|comput|say)"
+    r"|\b(?:not|n't) (?:sure|know)|(?:enough|insufficient) (?:information|data)|无法(?:确定|计算|判断|回答)|不确定",
+    re.I,
+)
+_EITHER = re.compile(OR, re.I)
+_LISTED = re.compile(rf"[\s\"',;、/|~至到和与±-]*(?:(?:and|to)\b)?[\s\"']*{_ABOUT}", re.I)
+_DECIMAL = re.compile(r"\.0*[1-9]")
+_EQUALS = re.compile(r"[=≈→]")
+
+
+def check(claim: Claim, gold: Quantity, unit: Scale | None, question: str, working: str) -> Finding:
+    """Words of decline make a number negative, unless the size of the decline is what was asked for."""
+    inexact = bool(_DECIMAL.search(working))
+    if not (claim.fell or claim.magnitude) or claim.quantity.number < 0:
+        return compare(claim.quantity, gold, unit, inexact=inexact)
+    size_was_asked = bool(FALL.search(question)) if question else claim.magnitude
+    answer = claim.quantity if size_was_asked and gold.number > 0 else -claim.quantity
+    found = compare(answer, gold, unit, inexact=inexact)
+    return found._replace(certain=False) if found.reason == "wrong sign" else found
+
+
+def is_year(quantity: Quantity, text: str) -> bool:
+    return 1900 <= quantity.number <= 2100 and quantity.end - quantity.start == 4
+
+
+def role(quantity: Quantity, text: str) -> Role:
+    before, end = text[max(0, quantity.start - 40) : quantity.start], quantity.end
+    if _OPERAND_AFTER.match(text, end) or _OPERAND_BEFORE.search(before) or _DENIED.search(before):
+        return Role.DENIED
+    asserted = _ASSERTION.search(before)
+    if not quantity.dimension:
+        if is_year(quantity, text) and not (
+            asserted and asserted[0][:2] != "by" and text[end : end + 1] != "年"
+        ):
+            return Role.TIME
+        if _CALENDAR.match(text, end) or _LABEL.fullmatch(before[before.rstrip().rfind(" ") + 1 :]):
+            return Role.TIME
+        if not asserted and (_DURATION.match(text, end) or before.endswith(("第", "每"))):
+            return Role.TIME
+    if asserted:
+        return Role.ASSERTED
+    return Role.BACKGROUND if _PREPOSITION.search(before) else Role.MENTIONED
+
+
+def _reading(chosen: Quantity, found: list[Quantity], text: str, lead: str, certain: bool) -> Reading[Claim]:
+    _refuse_hedge(chosen, found, text)
+    before = (lead + text[: chosen.start])[-100:]
+    fell = magnitude = False
+    if FALL.search(before + text[chosen.end : chosen.end + 24]):
+        fell = bool(_FELL.search(before) or _FELL_AFTER.match(text, chosen.end))
+        magnitude = not fell and bool(_SUBJECT_FELL.search(sentences(before + "|")[-1][:-1]))
+    written = text[chosen.start : chosen.end]
+    return Reading(
+        Claim(chosen, fell, magnitude), f"-{written}" if fell and chosen.number > 0 else written, certain
+    )
+
+
+def _refuse_hedge(chosen: Quantity, found: list[Quantity], text: str) -> None:
+    """A different value that is offered with "or", or listed beside the chosen one, voids it."""
+    found = [other for other in found if other is chosen or not _is_remark(other, chosen, text)]
+    for first, second in pairwise(found):
+        if chosen is not first and chosen is not second:
+            continue
+        between = text[first.end : second.start]
+        listed = _LISTED.fullmatch(between) and not re.search(r"from\W*$", text[: first.start], re.I)
+        if (listed or _EITHER.search(between)) and not restates(first, second):
+            if listed or first.dimension == second.dimension or not (first.dimension and second.dimension):
+                raise hedged()
+    if any(not restates(chosen, other) for other in found[2:]) and _only_values(found, text):
+        raise hedged()
+
+
+def _is_remark(other: Quantity, chosen: Quantity, text: str) -> bool:
+    return role(other, text) == Role.TIME and not (is_year(chosen, text) and is_year(other, text))
+
+
+def _only_values(found: list[Quantity], text: str) -> bool:
+    between = (text[first.end : second.start] for first, second in pairwise(found))
+    return all(_LISTED.fullmatch(_EITHER.sub("", part)) for part in between)
+
+
+def _quantities(sentence: str) -> tuple[str, list[Quantity]]:
+    found = scan(sentence)
+    if all(is_year(quantity, sentence) for quantity in found):
+        sentence = with_digits(sentence)
+        found = scan(sentence)
+    return sentence, found
+
+
+def _opening(text: str, lead: str) -> Reading[Claim] | None:
+    parts = sentences(text)
+    if not parts:
+        return None
+    sentence, found = _quantities(parts[0])
+    if not found or not _OPENING.fullmatch(sentence, 0, found[0].start):
+        return None
+    first = found[0]
+    if len(found) > 1 and (
+        _EQUALS.search(sentence, first.end, found[1].start + 1) or role(first, sentence) <= Role.TIME
+    ):
+        return _asserted(sentence, found, lead)[1] if _EQUALS.search(sentence) else _listed(found, sentence)
+    if len(parts) > 1 and (other := _bare(parts[1])) and _bare(sentence) and not restates(first, other):
+        raise hedged()
+    return None if role(first, sentence) == Role.DENIED else _reading(first, found, sentence, lead, True)
+
+
+def _listed(found: list[Quantity], sentence: str) -> None:
+    if _only_values(found, sentence):
+        raise hedged()
+
+
+def _bare(sentence: str) -> Quantity | None:
+    found = scan(sentence)
+    return found[0] if len(found) == 1 and len(sentence) - (found[0].end - found[0].start) < 2 else None
+
+
+def _asserted(sentence: str, found: list[Quantity], lead: str = "") -> tuple[Role, Reading[Claim] | None]:
+    """The last quantity of the highest role, in the clause that concludes the sentence."""
+    ranked = [(rank, quantity) for quantity in found if (rank := role(quantity, sentence))]
+    if not ranked:
+        _listed(found, sentence) if len(found) > 1 and "=" not in sentence else None
+        return Role.DENIED, None
+    for cue in _CONCLUSION.finditer(sentence):
+        after = [(rank, quantity) for rank, quantity in ranked if quantity.start >= cue.end()]
+        ranked = after if any(rank > Role.TIME for rank, _ in after) else ranked
+    if aside := _ASIDE.search(sentence, ranked[0][1].end):
+        main = [(rank, quantity) for rank, quantity in ranked if quantity.end <= aside.start()]
+        ranked = main if any(rank >= Role.MENTIONED for rank, _ in main) else ranked
+    best, chosen = max(reversed(ranked), key=lambda pair: pair[0])
+    alone = all(restates(chosen, quantity) for rank, quantity in ranked if rank >= min(best, Role.MENTIONED))
+    return best, _reading(chosen, found, sentence, lead, alone)
+
+
+def _prose(text: str) -> Reading[Claim] | None:
+    """Look back from the end, past dates and comments, for the sentence that gives the result."""
+    parts = sentences(text)
+    if (
+        parts
+        and _bare(parts[0])
+        and not any(map(is_alternative, parts[1:3]))
+        and not _CONCLUSION.search(text)
+    ):
+        return _opening(text, "")
+    fallback = None
+    for back, part in enumerate(reversed(parts[-5:])):
+        sentence, found = _quantities(part)
+        rank, reading = _asserted(sentence, found)
+        if rank < Role.ASSERTED and _REFUSAL.search(sentence):
+            raise NoAnswer("the response declines to answer")
+        if not reading:
+            if not back and len(part.split()) > 3 and text.rstrip()[-1].isalpha() and fallback is None:
+                raise NoAnswer("the response breaks off before an answer", certain=False)
+            if found and not back and _DENIED.search(sentence[: found[-1].start]) and len(parts) == 1:
+                return None
+            continue
+        if back + 1 < len(parts) and (is_alternative(part) or (_bare(part) and _bare(parts[-back - 2]))):
+            earlier = _asserted(*_quantities(parts[-back - 2]))[1]
+            if earlier and not restates(earlier.value.quantity, reading.value.quantity):
+                raise hedged()
+        comment = _COMMENT.match(sentence) and not _CONCLUSION.search(sentence) and rank < Role.ASSERTED
+        if rank > Role.TIME and not comment:
+            return reading._replace(certain=reading.certain and not back)
+        fallback = fallback or reading._replace(certain=len(parts) == 1)
+        if _CONCLUSION.search(sentence):
+            break
+    return fallback
+
+
+def _same(first: Claim, second: Claim) -> bool:
+    one, other = first.quantity, second.quantity
+    return restates(one, other) or ((first.fell or second.fell) and restates(-one, other))
+
+
+NUMERIC = Reader(_opening, _prose, _same)

@@ -1,0 +1,203 @@
+"""The model of a written amount: a number, the precision that it was printed to, a scale and a currency."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from finsweep.errors import unknown
+
+Dimension = Literal["rate", "amount"]
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    factor: float
+    dimension: Dimension = "amount"
+
+
+PERCENT = Scale(0.01, "rate")
+_SCALE_NAMES = {
+    PERCENT: "%|percent|per cent|pct|percentage point|percent point|pp|ppt|个百分点|百分点",
+    Scale(1e-3, "rate"): "‰|per mille",
+    Scale(1e-4, "rate"): "bp|basis point|个基点|基点",
+    Scale(0.01): "cent|¢|美分",
+    Scale(1e2): "hundred",
+    Scale(1e3): "thousand|k|千",
+    Scale(1e4): "万|萬",
+    Scale(1e5): "lakh|十万",
+    Scale(1e6): "million|mil|mln|mn|mm|m|百万",
+    Scale(1e7): "crore|千万",
+    Scale(1e8): "亿|億",
+    Scale(1e9): "billion|bln|bn|b|十亿",
+    Scale(1e10): "百亿",
+    Scale(1e11): "千亿",
+    Scale(1e12): "trillion|tn|t|万亿",
+}
+_CURRENCY_NAMES = {
+    "$": "$|us$|hk$|a$|c$|s$|usd|cad|aud|hkd|sgd|dollar|us dollar|美元|美金|港元|港币",
+    "¥": "¥|rmb|cny|jpy|yuan|yen|元|人民币|日元",
+    "€": "€|eur|euro|欧元",
+    "£": "£|gbp|pound|英镑",
+    "₹": "₹|inr|rupee",
+    "CHF": "chf|franc",
+}
+SCALES = {name: scale for scale, names in _SCALE_NAMES.items() for name in names.split("|")}
+_CURRENCIES = {name: symbol for symbol, names in _CURRENCY_NAMES.items() for name in names.split("|")}
+
+
+@dataclass(frozen=True, slots=True)
+class Quantity:
+    """`$(1.50) million` is the number -1.5, printed to a step of 0.01, at the scale 1e6, in dollars."""
+
+    number: float
+    step: float
+    """The place value of the last printed digit; 0 for a fraction, which is exact."""
+    scale: Scale | None = None
+    currency: str | None = None
+    start: int = 0
+    end: int = 0
+
+    @property
+    def factor(self) -> float:
+        return self.scale.factor if self.scale else 1.0
+
+    @property
+    def value(self) -> float:
+        return self.number * self.factor
+
+    @property
+    def dimension(self) -> Dimension | None:
+        return self.scale.dimension if self.scale else "amount" if self.currency else None
+
+    def __neg__(self) -> "Quantity":
+        return replace(self, number=-self.number)
+
+
+def scale_named(unit: str | None) -> Scale | None:
+    """The scale of a unit such as `percent`, `millions` or `万元`; None for no unit or a bare currency."""
+    name = (unit or "").strip().lower()
+    if name in ("", "none"):
+        return None
+    if found := whole(f"1 {name}") or whole(f"1{name}"):
+        return found.scale
+    raise unknown("unit", name, ("percent", "basis points", "thousand", "million", "billion", "万", "亿"))
+
+
+def _any_of(names: dict[str, Scale] | dict[str, str]) -> str:
+    return "|".join(re.escape(name) for name in sorted(names, key=len, reverse=True))
+
+
+_DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,8}(?!\d)|\d+)(?:\.\d+)?|(?<![A-Za-z\d.])\.\d+"
+NUMBER = re.compile(_DIGITS, re.ASCII)
+_EXPONENT = re.compile(r"[eE]([-+]?\d{1,2})(?!\d)| ?[*x] ?10\^\(?([-+]?\d{1,2})\)?(?!\d)")
+_DENOMINATOR = re.compile(rf"(?: (\d{{1,2}})(?=/))? ?/ ?({_DIGITS})(?![/\d^])", re.ASCII)
+_PREFIX = re.compile(
+    r"(?P<open>\( ?)?(?P<sign>[-+] ?|negative |minus |负的?)?"
+    rf"(?:(?<![a-z])(?P<currency>{_any_of(_CURRENCIES)}) ?[$¥]? ?(?P<inner>\( ?)?(?P<late>-)?)?"
+    r"(?P<parts>百分之|千分之)?$",
+    re.I,
+)
+_SUFFIX = re.compile(
+    r"(?P<close> ?\))?"
+    rf"(?:(?P<gap> {{0,2}}|-| \(?in )(?P<scale>{_any_of(SCALES)})(?:s?(?![a-z])|(?<![a-z])))?"
+    rf"(?: ?(?:of )?(?P<currency>{_any_of(_CURRENCIES)})(?:s?(?![a-z\d])|(?<![a-z$¥€£₹]))(?! ?\(?\d))?"
+    r"(?P<end> ?\))?",
+    re.I,
+)
+# Where a value is due, brackets and a detached dash mean a negative; elsewhere an aside and a subtraction.
+_VALUE_DUE = re.compile(
+    r"""(?:^|[\n:=≈,;、(\[|'"*/+-]|[为是和及]|\b(?:is|was|are|were|be|of|to|at|and|or|from|equals?|total\w*"""
+    r"|about|approximately))\s*$",
+    re.I,
+)
+_OPERAND_BEFORE = re.compile(r"(?:[\d%)\]]|illion|thousand|[元万亿年])\s*$|[A-Za-z]$")
+_NAME_AFTER = re.compile(r"(?:st|nd|rd|th|-[KQ])\b")
+_PARTS = {"百分之": PERCENT, "千分之": SCALES["‰"]}
+
+
+def scan(text: str, *, fractions: bool = True) -> list[Quantity]:
+    """Every quantity in plain text. Without `fractions`, `3/4` is two of them."""
+    found: list[Quantity] = []
+    position = 0
+    while digits := NUMBER.search(text, position):
+        quantity = _read(text, digits, found[-1].end if found else 0, fractions)
+        position = max(digits.end(), quantity.end if quantity else 0)
+        if quantity and found and _continues(found[-1], quantity, text):
+            quantity = _joined(found.pop(), quantity)
+        if quantity:
+            found.append(quantity)
+    return found
+
+
+def whole(text: str) -> Quantity | None:
+    """The quantity that the text consists of, if it is just that."""
+    text = text.strip().rstrip(".。")
+    found = scan(text) if len(text) < 80 else []
+    return found[0] if len(found) == 1 and (found[0].start, found[0].end) == (0, len(text)) else None
+
+
+def _read(text: str, digits: re.Match[str], floor: int, fractions: bool) -> Quantity | None:
+    number, step, end = _number(text, digits, fractions)
+    prefix = _PREFIX.search(text, max(floor, digits.start() - 16), digits.start())
+    suffix = _SUFFIX.match(text, end)
+    assert prefix and suffix  # both can be empty
+    touching = text[digits.start() - 1 : digits.start()]
+    in_name = touching.isascii() and (touching.isalpha() or touching == "_") and not prefix["currency"]
+    if in_name or _NAME_AFTER.match(text, end) or not math.isfinite(number):
+        return None
+
+    name = prefix["currency"] or suffix["currency"]
+    scale = SCALES.get((suffix["scale"] or "").lower()) or _PARTS.get(prefix["parts"])
+    if suffix["gap"] and len(suffix["scale"]) == 1 and suffix["scale"].isalpha() and not name:
+        scale = None if suffix["scale"].isascii() else scale  # "5 m" and "12 B" are not amounts
+
+    start = prefix.end("open") if prefix["open"] else prefix.start()
+    negative = bool(prefix["late"])
+    if prefix["sign"]:
+        before = text[max(0, start - 16) : start]
+        detached = prefix["sign"] in ("- ", "+ ")
+        if _VALUE_DUE.search(before) if detached else not _OPERAND_BEFORE.search(before):
+            negative |= not prefix["sign"].startswith("+")
+        else:
+            start = prefix.end("sign")
+
+    closed = suffix["close"] or suffix["end"]
+    due = prefix["open"] and _VALUE_DUE.search(text[max(0, prefix.start() - 16) : prefix.start()])
+    if closed and (prefix["inner"] or due):
+        negative |= not prefix["sign"]
+        start = prefix.start() if due and not prefix["inner"] else start
+        end = suffix.start("end") if suffix["close"] and suffix["end"] else suffix.end()
+    elif suffix["close"]:
+        scale, name = _PARTS.get(prefix["parts"]), prefix["currency"]
+    elif scale or suffix["currency"]:
+        end = suffix.start("end") if suffix["end"] and "(" not in (suffix["gap"] or "") else suffix.end()
+    currency = _CURRENCIES.get((name or "").lower())
+    return Quantity(-number if negative else number, step, scale, currency, start, end)
+
+
+def _number(text: str, digits: re.Match[str], fractions: bool) -> tuple[float, float, int]:
+    """The unsigned number, its step, and where it ends."""
+    number = float(digits[0].replace(",", ""))
+    step = 10.0 ** -len(digits[0].partition(".")[2])
+    if exponent := _EXPONENT.match(text, digits.end()):
+        power = 10.0 ** int(exponent[1] or exponent[2])
+        return number * power, step * power, exponent.end()
+    below = _DENOMINATOR.match(text, digits.end()) if fractions else None
+    if below and text[digits.start() - 1 : digits.start()] != "/":
+        if divisor := float(below[2].replace(",", "")):
+            return number + int(below[1]) / divisor if below[1] else number / divisor, 0.0, below.end()
+    return number, step, digits.end()
+
+
+def _continues(first: Quantity, second: Quantity, text: str) -> bool:
+    """Whether the two are one Chinese amount, as in 1亿2000万."""
+    return first.end == second.start and text[first.end - 1] in "亿万千" and 0 < second.value < first.factor
+
+
+def _joined(first: Quantity, second: Quantity) -> Quantity:
+    number = first.number + math.copysign(second.value, first.number) / first.factor
+    step = second.step * second.factor / first.factor
+    return replace(
+        first, number=number, step=step, currency=first.currency or second.currency, end=second.end
+    )

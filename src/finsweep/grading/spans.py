@@ -1,0 +1,115 @@
+"""Compares an answer in words with one or several spans of a document."""
+
+import re
+from collections.abc import Sequence
+
+from finsweep.grading.agreement import Finding, compare
+from finsweep.grading.layout import WINDOW, statements
+from finsweep.grading.quantity import Quantity, Scale, scan
+from finsweep.grading.text import HAN, plain, sentences
+
+Token = str | Quantity
+
+_WORD = re.compile(rf"[{HAN}]|[^\W_{HAN}]+|[,;、/:]")
+_ARTICLES = {"a", "an", "the", "s"}
+_SEPARATORS = {",", ";", "、", "/", "and", "和", "与", "及"}
+_DOUBT = {"or", "not", "no", "never", "neither", "nor", "either", "t", "maybe", "或", "不", "非", "没", "未"}
+_LINKS = {
+    *"is was are were be by to of in on at from as for with using uses use used under include includes".split(),
+    *"has had have because since which that method basis segment respectively it they".split(),
+    *":为是于在用有括了的法",
+}
+_SURROUNDING = 24
+"""Words that a sentence may put around the spans. Copying the document is not an answer."""
+
+
+def stated(final: str) -> list[str]:
+    """The texts that may be the answer: what is announced, or else all of it; and their key sentences."""
+    statement = next(statements(final), None)
+    if statement and statement.box is not None:
+        return [plain(statement.box)]
+    text = plain(statement.text if statement else final[-WINDOW:]).strip()
+    return (
+        [text, plain(final[-WINDOW:]), *sentences(text)[:1]] if statement else [text, *sentences(text)[-1:]]
+    )
+
+
+def check(final: str, golds: Sequence[str], unit: Scale | None) -> Finding:
+    """Right if the answer holds every span and no rival to them. Paraphrase is left to a judge."""
+    spans = sorted((_content(_tokens(plain(gold))) for gold in golds), key=len, reverse=True)
+    texts = stated(final)
+    for text in dict.fromkeys(texts):
+        tokens = _tokens(text)
+        around = _without(tokens, spans, unit)
+        if around is not None and not _content([token for gap in around for token in gap]):
+            return Finding(True, "the same words")
+        if around is not None and _only_frames(around):
+            return Finding(True, "the gold, in a sentence", certain=False)
+        if around is not None and _DOUBT.intersection(token for gap in around for token in gap):
+            return Finding(False, "the gold is named, but hedged or denied", certain=False)
+    if len(spans) == 1 and _is_core(_content(_tokens(texts[0])), spans[0], unit):
+        return Finding(True, "the gold, less a few words at its ends", certain=False)
+    return Finding(False, "different words", certain=False)
+
+
+def _tokens(text: str) -> list[Token]:
+    tokens: list[Token] = []
+    position = 0
+    for quantity in scan(text, fractions=False):
+        tokens += [*_WORD.findall(text[position : quantity.start].casefold()), quantity]
+        position = quantity.end
+    tokens += _WORD.findall(text[position:].casefold())
+    return [token for token in tokens if token not in _ARTICLES] or tokens
+
+
+def _content(tokens: list[Token]) -> list[Token]:
+    return [token for token in tokens if token not in _SEPARATORS and token != ":"]
+
+
+def _equal(token: Token, gold: Token, unit: Scale | None) -> bool:
+    if isinstance(token, str) or isinstance(gold, str):
+        return token == gold
+    return compare(token, gold, unit).correct or (unit is not None and compare(token, gold).correct)
+
+
+def _locate(tokens: list[Token], span: list[Token], unit: Scale | None, taken: set[int]) -> range | None:
+    places = [i for i, token in enumerate(tokens) if token not in _SEPARATORS and token != ":"]
+    for first in range(len(places) - len(span) + 1 if span else 0):
+        if all(_equal(tokens[places[first + i]], gold, unit) for i, gold in enumerate(span)):
+            found = range(places[first], places[first + len(span) - 1] + 1)
+            if taken.isdisjoint(found):
+                return found
+    return None
+
+
+def _without(tokens: list[Token], spans: list[list[Token]], unit: Scale | None) -> list[list[Token]] | None:
+    """What stands before, between and after the spans; None if one of them is missing."""
+    if len(tokens) > 2 * sum(map(len, spans)) + 4 * _SURROUNDING:
+        return None
+    found: list[range] = []
+    for span in spans:
+        if not (place := _locate(tokens, span, unit, {i for other in found for i in other})):
+            return None
+        found.append(place)
+    found.sort(key=lambda place: place.start)
+    starts, stops = [0, *(place.stop for place in found)], [*(place.start for place in found), len(tokens)]
+    return [tokens[start:stop] for start, stop in zip(starts, stops, strict=True)]
+
+
+def _only_frames(around: list[list[Token]]) -> bool:
+    """Whether the other words make a sentence of the spans, and neither doubt them nor list more."""
+    before, *between, after = around
+    words = [token for gap in around for token in gap]
+    if len(words) > _SURROUNDING + 4 * len(between) or _DOUBT.intersection(words):
+        return False
+    if any(len(gap := _content(tokens)) and not _LINKS.intersection(gap) for tokens in between):
+        return False
+    after = after[1:] if after[:1] == [","] else after
+    return (not before or before[-1] in _LINKS) and (not after or after[0] in _LINKS)
+
+
+def _is_core(answer: list[Token], gold: list[Token], unit: Scale | None) -> bool:
+    """Whether the answer is most of a long gold, and leaves out no figure or negation."""
+    if len(answer) < max(5, 0.75 * len(gold)) or (around := _without(gold, [answer], unit)) is None:
+        return False
+    return all(isinstance(token, str) and token not in _DOUBT for gap in around for token in gap)

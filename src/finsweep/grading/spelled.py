@@ -1,0 +1,60 @@
+"""Numbers in words, in English and Chinese, rewritten as digits."""
+
+import re
+
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: n for n, word in enumerate(_SMALL.split())} | {
+    word: 10 * n for n, word in enumerate(_TENS.split(), 2)
+}
+_DIGITS = {
+    char: n for chars in ("零一二三四五六七八九", "〇壹贰叁肆伍陆柒捌玖") for n, char in enumerate(chars)
+} | {"两": 2}
+_PLACES = {"十": 10, "百": 100, "千": 1000, "拾": 10, "佰": 100, "仟": 1000, "hundred": 100}
+_GROUPS = {"万": 10**4, "亿": 10**8, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+
+_WORD = f"(?:{'|'.join(_WORDS)})\\b"
+_ENGLISH = re.compile(
+    rf"\b(?<!the )(?<!no )(?P<whole>{_WORD}(?:(?:[ -](?:hundred|thousand|million|billion)(?: and)?){{0,2}}"
+    rf"[ -]{_WORD}){{0,12}}(?: hundred)?)(?: point(?P<decimals>(?: {_WORD}){{1,8}}))?(?! of\b)",
+    re.I,
+)
+_DIGIT = f"[{''.join(_DIGITS)}]"
+# A numeral is told from a word like 一般 or 十分 by what stands on both sides of it.
+_CHINESE = re.compile(
+    rf"(?:^|(?<=[为是约有了共达计之负长降少加:\s]))(?P<whole>(?:{_DIGIT}|[十拾])(?:{_DIGIT}|[十百千拾佰仟万亿]){{0,24}}?)"
+    rf"(?:点(?P<decimals>{_DIGIT}{{1,8}}))?(?P<tenths>成)?(?=[万亿]{{0,2}}(?:[元美个倍年天家股次人项,.。\s]|$))"
+)
+
+
+def with_digits(text: str) -> str:
+    """`twenty-five million` becomes `25 million`, and `百分之十五` becomes `百分之15`."""
+    return _CHINESE.sub(_chinese, _ENGLISH.sub(_english, text))
+
+
+def _english(match: re.Match[str]) -> str:
+    whole, decimals = (re.findall("[a-z]+", (part or "").lower()) for part in match.groups())
+    return _written([word for word in whole if word != "and"], decimals, _WORDS)
+
+
+def _chinese(match: re.Match[str]) -> str:
+    whole = list(match["whole"])
+    if len(whole) > 1 and all(char in _DIGITS for char in whole):  # a year is read digit by digit
+        return "".join(str(_DIGITS[char]) for char in whole)
+    return _written(whole, list(match["decimals"] or ""), _DIGITS) + ("0%" if match["tenths"] else "")
+
+
+def _written(whole: list[str], decimals: list[str], digits: dict[str, int]) -> str:
+    total = group = pending = 0
+    for word in whole:
+        if word in _GROUPS:
+            total, group, pending = total + (group + pending) * _GROUPS[word], 0, 0
+        elif word in _PLACES:
+            group, pending = group + (pending or 1) * _PLACES[word], 0
+        else:
+            pending += digits[word]
+    fraction = "".join(str(digits[word]) for word in decimals)
+    return f"{total + group + pending}{'.' if fraction else ''}{fraction}"

@@ -1,0 +1,333 @@
+"""The one client for every call to a language model: concurrent, cached on disk, with a deadline and a cap."""
+
+import asyncio
+import hashlib
+import json
+import os
+import random
+import re
+import threading
+import weakref
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from finsweep.config.llm import Endpoint
+from finsweep.disk import read_versioned, write_json
+from finsweep.errors import Stopped, UserError
+
+T = TypeVar("T")
+
+CACHE_VERSION = 1
+FAILURES_IN_A_ROW = 10
+"""After this many calls fail with no reply between them, the endpoint is taken to be down."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What one call gave. `text` is None when it gave nothing usable, and `error` then says why."""
+
+    text: str | None
+    reasoning: str | None = None
+    """Where the endpoint returns it apart from the text."""
+    cut_off: bool = False
+    prompt_tokens: int = 0
+    response_tokens: int = 0
+    cached: bool = False
+    error: str | None = None
+
+    @property
+    def response(self) -> str | None:
+        """The text as the model wrote it, with separate reasoning put back in its tags."""
+        if self.text is None or not self.reasoning:
+            return self.text
+        return f"<think>\n{self.reasoning}" + (f"\n</think>\n{self.text}" if self.text else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One chat completion. A setting left at None is the endpoint's."""
+
+    messages: Sequence[dict[str, str]]
+    max_tokens: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    sample: int | str = 0
+    """Requests that differ only in this are separate draws, each cached on its own."""
+    accept: Callable[[Reply], bool] | None = None
+    """A reply that fails this test comes back as an error and is not cached."""
+
+
+class _Fault(Exception):
+    """An attempt failed in a way that another may not."""
+
+    def __init__(self, message: str, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Client:
+    """Calls one endpoint, from any thread or event loop.
+
+    A call that fails comes back as a Reply with an error. `Stopped` is raised when going on is pointless: no
+    credit, the cap, a refused key, an endpoint that is down. Every reply until then is in the cache.
+    """
+
+    def __init__(self, endpoint: Endpoint, cache: Path) -> None:
+        if not (endpoint.model and endpoint.base_url):
+            raise UserError("An endpoint needs both `model` and `base_url`.")
+        self.endpoint, self.cache = endpoint, Path(cache)
+        self._key = _api_key(endpoint)
+        self._counts: Counter[str] = Counter()
+        self._reserved = 0.0
+        self._failures = 0
+        self._stopped: str | None = None
+        self._slots = asyncio.Semaphore(endpoint.concurrency)
+        self._budget = asyncio.Condition()
+        self._asking: weakref.WeakValueDictionary[Path, asyncio.Lock] = weakref.WeakValueDictionary()
+        self._connections: list[Any] = []
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=_run, args=(self._loop, self._connections), daemon=True).start()
+        weakref.finalize(self, self._loop.call_soon_threadsafe, self._loop.stop).atexit = False
+
+    @property
+    def spend(self) -> dict[str, Any]:
+        """What this client has used. `usd` is None where the endpoint has no prices."""
+        names = ("calls", "cached", "failed", "prompt_tokens", "response_tokens")
+        counts = {name: self._counts[name] for name in names}
+        return counts | {"usd": self.endpoint.usd(counts["prompt_tokens"], counts["response_tokens"])}
+
+    async def ask(self, request: Request) -> Reply:
+        return await asyncio.wrap_future(self._submit(self._ask(request)))
+
+    def ask_many(self, requests: Iterable[Request]) -> list[Reply]:
+        """The replies, in order. Before raising `Stopped`, the calls in flight finish and are cached."""
+        future = self._submit(self._ask_all(list(requests)))
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # after Ctrl-C, nothing more is spent
+
+    def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    async def _ask_all(self, requests: list[Request]) -> list[Reply]:
+        replies = await asyncio.gather(*map(self._ask, requests), return_exceptions=True)
+        for reply in replies:
+            if isinstance(reply, BaseException):
+                raise reply
+        return [reply for reply in replies if isinstance(reply, Reply)]
+
+    async def _ask(self, request: Request) -> Reply:
+        body = _body(request, self.endpoint)
+        identity = json.dumps([self.endpoint.base_url, body, request.sample], sort_keys=True)
+        name = hashlib.sha256(identity.encode()).hexdigest()
+        path = self.cache / name[:2] / f"{name}.json"
+        accept = request.accept or (lambda reply: True)
+        async with self._asking.setdefault(path, asyncio.Lock()), self._slots:  # equal requests share a call
+            if (reply := _load(path)) and accept(reply):
+                self._counts["cached"] += 1
+                return reply
+            async with self._within_cap(body):
+                reply = await self._call(body)
+            if reply.text is not None and not accept(reply):
+                why = "was cut off at max_tokens" if reply.cut_off else "is not in the form asked for"
+                reply = replace(reply, text=None, error=f"the reply {why}")
+            if reply.text is None:
+                self._counts["failed"] += 1
+            else:
+                await asyncio.to_thread(write_json, path, {"version": CACHE_VERSION, "reply": asdict(reply)})
+            return reply
+
+    @asynccontextmanager
+    async def _within_cap(self, body: dict[str, Any]) -> AsyncIterator[None]:
+        """Hold back the most that a call can cost, so that those in flight cannot pass the cap together."""
+        if (cap := self.endpoint.max_usd) is None:
+            yield
+            return
+        longest = body.get("max_completion_tokens") or body["max_tokens"]
+        most = self.endpoint.usd(_size(body), longest) or 0.0  # a token is at least a byte
+        async with self._budget:
+            await self._budget.wait_for(
+                lambda: self.spend["usd"] + self._reserved + most <= cap or not self._reserved
+            )
+            if self.spend["usd"] + most > cap:
+                raise self._stop(
+                    f"The next call could pass max_usd={cap:g} (${self.spend['usd']:.4f} spent)."
+                )
+            self._reserved += most
+        try:
+            yield
+        finally:
+            async with self._budget:
+                self._reserved = max(0.0, round(self._reserved - most, 10))
+                self._budget.notify_all()
+
+    async def _call(self, body: dict[str, Any]) -> Reply:
+        """Attempts, with growing waits between them, until the deadline."""
+        settings, error = self.endpoint, ""
+        connection = self._connections.pop() if self._connections else _connect(settings, self._key)
+        end = self._loop.time() + settings.deadline
+        try:
+            for attempt in range(1, settings.attempts + 1):
+                if self._stopped:
+                    raise Stopped(self._stopped)
+                try:
+                    return await self._attempt(
+                        connection, body, min(settings.timeout, end - self._loop.time())
+                    )
+                except _Fault as fault:
+                    error, asked = str(fault), fault.retry_after
+                if asked > settings.deadline:
+                    raise self._stop(f"{settings.base_url} asks to wait {asked:.0f} s: {error}")
+                wait = max(
+                    asked, settings.backoff * 2 ** (attempt - 1) * random.SystemRandom().uniform(0.5, 1)
+                )
+                if attempt == settings.attempts or self._loop.time() + wait >= end:
+                    break
+                await asyncio.sleep(wait)
+        finally:
+            self._connections.append(connection)
+        return self._failed(error)
+
+    async def _attempt(self, connection: Any, body: dict[str, Any], seconds: float) -> Reply:
+        import openai
+
+        try:
+            async with asyncio.timeout(seconds):
+                content = await connection.post("/chat/completions", body=body, cast_to=bytes)
+        except (TimeoutError, openai.APITimeoutError):
+            raise _Fault(f"no reply within {max(seconds, 0):.3g} s") from None
+        except openai.APIConnectionError:
+            raise _Fault("the connection failed") from None
+        except openai.APIStatusError as error:
+            response = error.response
+        else:
+            return self._read(self._without_key(content.decode(errors="replace")), body)
+        return self._refused(response.status_code, self._without_key(response.text), response.headers)
+
+    def _refused(self, status: int, text: str, headers: Any) -> Reply:
+        url, error = self.endpoint.base_url, f"HTTP {status}: {' '.join(text.split())[:300]}"
+        if status == 402 or _NO_CREDIT.search(text):
+            raise self._stop(f"{url} reports that the credit is used up.")
+        if status in (401, 403):  # the body may quote part of the key
+            raise self._stop(
+                f"{url} refused the key (HTTP {status}). Check the variable that api_key_env names."
+            )
+        if status == 404 or status < 400:
+            raise self._stop(f"{url} does not serve the model '{self.endpoint.model}' ({error}).")
+        if status in (408, 409, 429) or status >= 500:
+            asked = headers.get("retry-after", "")
+            raise _Fault(error, float(asked) if re.fullmatch(r"\d+(\.\d+)?", asked) else 0.0)
+        return Reply(None, error=error) if _ABOUT_THE_PROMPT.search(text) else self._failed(error)
+
+    def _read(self, text: str, body: dict[str, Any]) -> Reply:
+        try:
+            reply = _reply(json.loads(text), body)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return self._refused(
+                402 if _NO_CREDIT.search(text) else 502, f"not a chat completion: {text}", {}
+            )
+        self._failures = 0
+        self._counts.update(calls=1, prompt_tokens=reply.prompt_tokens, response_tokens=reply.response_tokens)
+        return reply
+
+    def _failed(self, error: str) -> Reply:
+        self._failures += 1
+        if self._failures >= FAILURES_IN_A_ROW:
+            raise self._stop(f"{self._failures} calls in a row to {self.endpoint.base_url} failed ({error}).")
+        return Reply(None, error=error)
+
+    def _stop(self, why: str) -> Stopped:
+        self._stopped = self._stopped or f"{why} Replies so far are saved; the same command continues."
+        return Stopped(self._stopped)
+
+    def _without_key(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text  # not the dummy "EMPTY"
+
+
+_NO_CREDIT = re.compile(r"insufficient[_ ](?:quota|balance|credits?|funds)|billing_|credit balance", re.I)
+_ABOUT_THE_PROMPT = re.compile(r"context|too (?:long|large)|content[_ ](?:filter|policy)|inspection", re.I)
+
+
+def _api_key(endpoint: Endpoint) -> str:
+    """OpenAI's key goes to no other host unless the user names it."""
+    at_openai = urlsplit(endpoint.base_url).hostname == "api.openai.com"
+    if not (name := endpoint.api_key_env or ("OPENAI_API_KEY" if at_openai else None)):
+        return ""
+    key = os.environ.get(name, "").strip()
+    if not re.fullmatch(r"[!-~]+", key):
+        raise UserError(f"Set the environment variable {name} to the key for {endpoint.base_url}.")
+    return key
+
+
+def _connect(endpoint: Endpoint, key: str) -> Any:
+    """One for each call in flight, because the HTTP pool's bookkeeping grows with the square of its size."""
+    import openai
+
+    url = urlsplit(str(endpoint.base_url))
+    local = url.hostname in ("127.0.0.1", "localhost", "::1")  # never through a proxy
+    http = openai.DefaultAsyncHttpxClient(
+        follow_redirects=False, trust_env=not local, verify=url.scheme == "https"
+    )
+    foreign = [] if url.hostname == "api.openai.com" else ["OpenAI-Organization", "OpenAI-Project"]
+    headers: dict[str, Any] = dict.fromkeys(foreign, openai.omit) | {
+        "Authorization": f"Bearer {key or 'none'}"
+    }
+    return openai.AsyncOpenAI(
+        base_url=endpoint.base_url,
+        api_key=key or "none",
+        default_headers=headers,
+        http_client=http,
+        max_retries=0,
+        timeout=None,
+    )
+
+
+def _run(loop: asyncio.AbstractEventLoop, connections: list[Any]) -> None:
+    loop.run_forever()
+    for connection in connections:
+        loop.run_until_complete(connection.close())
+    loop.close()
+
+
+def _body(request: Request, endpoint: Endpoint) -> dict[str, Any]:
+    longest = request.max_tokens or endpoint.max_tokens
+    temperature = endpoint.temperature if request.temperature is None else request.temperature
+    settings = {"max_tokens": longest, "temperature": temperature, "top_p": request.top_p}
+    if endpoint.reasoning_model:
+        settings = {"max_completion_tokens": longest}
+    given = {name: value for name, value in settings.items() if value is not None}
+    return endpoint.extra_body | given | {"model": endpoint.model, "messages": list(request.messages)}
+
+
+def _size(body: dict[str, Any]) -> int:
+    return sum(len(message["content"].encode(errors="replace")) + 16 for message in body["messages"])
+
+
+def _reply(completion: dict[str, Any], body: dict[str, Any]) -> Reply:
+    """Where an endpoint reports no usage, three bytes count as a token, so that the cap still holds."""
+    choice, usage = completion["choices"][0], completion.get("usage") or {}
+    message, finish = choice["message"], choice.get("finish_reason")
+    text = message.get("content") or ""
+    reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
+    written = len((text + reasoning).encode(errors="replace"))
+    tokens = (
+        int(usage.get("prompt_tokens") or _size(body) // 3),
+        int(usage.get("completion_tokens") or written // 3),
+    )
+    if finish == "length" or (text.strip() and finish not in ("content_filter", "error", "abort")):
+        return Reply(text, reasoning or None, finish == "length", *tokens)
+    why = "the model refused" if message.get("refusal") else f"no usable text (finish reason: {finish})"
+    return Reply(None, None, False, *tokens, error=why)
+
+
+def _load(path: Path) -> Reply | None:
+    with suppress(FileNotFoundError, ValueError):  # a crashed node can leave an empty file
+        return replace(Reply(**read_versioned(path, CACHE_VERSION)["reply"]), cached=True)
+    return None
