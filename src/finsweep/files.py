@@ -94,7 +94,7 @@ def _header(grid: Grid, wanted: list[str]) -> tuple[tuple[int, int], int]:
         (len(keys & {column_key(cell) for cell in row}), sum(map(_filled, row)))
         for row in islice(grid, HEADER_WITHIN)
     ]
-    # Cells are counted only up to two: that tells a header from a title, yet no wider data row wins.
+    # Counting cells only up to two tells a header from a title, and lets no wider data row win.
     at = max(range(len(fits)), key=lambda i: (fits[i][0], min(fits[i][1], 2)), default=0)
     return (fits[at] if fits else (0, 0)), at
 
@@ -125,10 +125,7 @@ def _delimited(path: Path, wanted: list[str]) -> list[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     start = text[: 1 << 16]
     separator = max(",\t;|", key=lambda s: _header(csv.reader(io.StringIO(start), delimiter=s), wanted)[0])
-    # Tab-separated files seldom quote, so a quotation mark in one is usually part of the text.
-    lines = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=separator != "\t"
-    )
+    lines = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     grid: list[Sequence[Any]] = []
     try:
         grid.extend(lines)
@@ -172,7 +169,8 @@ def _cells(sheet: Any) -> Iterator[list[Any]]:
 def _json(path: Path, wanted: list[str]) -> list[Row]:
     """An array of objects, an object that holds one such array, or a run of objects, as in JSONL."""
     values = list(_json_values(_text(path), path))
-    if len(values) == 1 and isinstance(values[0], dict) and not (wanted and set(wanted) <= set(values[0])):
+    lone = path.suffix.lower() == ".json" and len(values) == 1 and isinstance(values[0], dict)
+    if lone and not (wanted and set(wanted) <= set(values[0])):
         tables = [v for v in values[0].values() if isinstance(v, list) and v and isinstance(v[0], dict)]
         values = tables if len(tables) == 1 else values
     rows = values[0] if len(values) == 1 and isinstance(values[0], list) else values

@@ -131,7 +131,7 @@ class OwnSource(Section):
 class Budget(Section):
     """A fixed amount of data, shared out by weight, so that arms with different sources are fair."""
 
-    rows: int | None = Field(None, gt=0, le=10_000_000)
+    rows: int | None = Field(None, gt=0)
     """The number of rows."""
     tokens: int | None = Field(None, gt=0)
     """The number of tokens: of prompts and targets for SFT, of prompts for RL."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from finsweep.config.data import DataConfig, OwnSource
 from finsweep.data import published
-from finsweep.data.source import Files, Source, Split, collect
+from finsweep.data.source import Files, Source, Split
 from finsweep.data.sources import ledger, own
 from finsweep.errors import UserError, unknown
 from finsweep.records import Problem
@@ -35,7 +35,8 @@ def is_public(source: str) -> bool:
 
 def read_problems(name: str, path: str | Path) -> list[Problem]:
     """The problems in one file that has the layout of the source `name`."""
-    return collect(name, _format(name).read_file(Path(path)), str(path))[0]
+    source = _format(name)
+    return source.collect(source.read_file(Path(path)), str(path))[0]
 
 
 def _format(name: str) -> Files:
@@ -62,7 +63,7 @@ def _own(name: str, spec: OwnSource) -> Files:
             if given
         },
         test_share=spec.test_share,
-        settings=spec.identity(),
+        settings=spec.identity() | published.DERIVED,
         related=layout.related if layout else (),
         public=False,
         fixed_layout=False,

@@ -26,24 +26,24 @@ class GitHub:
         return f"https://github.com/{self.repo}/blob/{self.revision}/{quote(self.path)}"
 
     def download(self, patterns: tuple[str, ...], folder: Path) -> None:
-        import httpx
+        from http.client import HTTPException
+        from urllib.request import urlopen
 
         host = os.environ.get("FINSWEEP_GITHUB_URL", "https://raw.githubusercontent.com")
         url = f"{host}/{self.repo}/{self.revision}/{quote(self.path)}"
         file = folder / PurePosixPath(self.path).name
         try:
-            with httpx.stream("GET", url, timeout=TIMEOUT, follow_redirects=True) as reply:
-                if reply.is_error:
-                    raise Unavailable(f"the server answered {reply.status_code}")
+            with urlopen(url, timeout=TIMEOUT) as reply, file.open("wb") as out:
                 print(f"Downloading {self}", file=sys.stderr)
-                with file.open("wb") as out:
-                    out.writelines(reply.iter_bytes())
+                shutil.copyfileobj(reply, out)
+                if reply.length:
+                    raise Unavailable("the download broke off")
             if file.suffix == ".zip":
                 with ZipFile(file) as archive:
                     archive.extractall(folder, [name for name in archive.namelist() if _fits(name, patterns)])
                 file.unlink()
-        except (httpx.HTTPError, BadZipFile) as error:
-            raise Unavailable(f"the download failed ({type(error).__name__})") from error
+        except (OSError, HTTPException, BadZipFile) as error:
+            raise Unavailable(f"the download failed ({error})") from error
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from functools import lru_cache
 from itertools import combinations
+from typing import NamedTuple
 
 from finsweep.data.hashing import digest
 from finsweep.records import Problem
@@ -18,13 +19,21 @@ _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
+class _Document(NamedTuple):
+    text: str
+    """A hash of it."""
+    figures: list[str]
+    """A sample of those with three significant digits or more. Years are not figures."""
+    small_figures: list[str]
+
+
 def fingerprints(problem: Problem) -> set[str]:
     """Short hashes, free of text. Two problems that share one share a document or a question."""
     marks = question_prints(problem)
     if problem.cluster:
         marks.add(digest("cluster", problem.cluster))
     if problem.context and not problem.origin:
-        text, figures = _document(problem.context)
+        text, figures, _ = _document(problem.context)
         marks.add(digest("document", *(figures if len(figures) == SAMPLE else [text])))
     return marks
 
@@ -34,13 +43,14 @@ def question_prints(problem: Problem) -> set[str]:
     if problem.origin:
         return {digest("origin", problem.origin)}
     asked = digest(_plain(problem.question), *sorted(map(_plain, problem.options)))
-    text, figures = _document(problem.context)
-    marks = {digest(asked, text), *(digest(asked, *pair) for pair in combinations(figures[:4], 2))}
+    text, figures, small_figures = _document(problem.context)
+    clues: list[tuple[str, ...]] = [(text,), *combinations(figures[:4], 2)]
     if gold := _NUMBER.search(problem.gold):
-        # A table without its page has few of the page's figures. With an equal answer, one is enough.
-        digits = f"{float(gold[0].replace(',', '')):.2e}"[:4]
-        marks |= {digest(asked, "gold", digits, figure) for figure in figures if figure != _digits(gold[0])}
-    return marks
+        # A table without its page has few of the page's figures. With an equal answer, fewer will do.
+        answer, copied = f"{float(gold[0].replace(',', '')):.2e}"[:4], _digits(gold[0])
+        clues += [("gold", answer, figure) for figure in figures if figure != copied]
+        clues += [("gold", answer, *pair) for pair in combinations(small_figures, 2) if copied not in pair]
+    return {digest(asked, *clue) for clue in clues}
 
 
 def _plain(text: str) -> str:
@@ -48,11 +58,13 @@ def _plain(text: str) -> str:
 
 
 @lru_cache(maxsize=2048)
-def _document(context: str) -> tuple[str, tuple[str, ...]]:
-    """A hash of the text, and a sample of the figures that are telling: three digits or more, and no year."""
-    figures = {_digits(number) for number in set(_NUMBER.findall(context)) if not _YEAR.fullmatch(number)}
-    telling = (figure for figure in figures if len(figure) > 2)
-    return digest(*context.casefold().split()), tuple(heapq.nsmallest(SAMPLE, telling, key=digest))
+def _document(context: str) -> _Document:
+    numbers = {_digits(number) for number in set(_NUMBER.findall(context)) if not _YEAR.fullmatch(number)}
+    return _Document(
+        digest(*context.casefold().split()),
+        heapq.nsmallest(SAMPLE, (number for number in numbers if len(number) > 2), key=digest),
+        heapq.nsmallest(5, (number for number in numbers if 0 < len(number) <= 2), key=digest),
+    )
 
 
 def _digits(number: str) -> str:

@@ -2,9 +2,13 @@
 
 from functools import partial
 
+from finsweep import grading
 from finsweep.data.fetch import GitHub, Hub, Published
 from finsweep.data.source import Files, Remainder, Source
 from finsweep.data.sources import bizbench, compliance, distilled, docmath, exams, finqa, tatqa, xbrl_math
+
+DERIVED = {"grader": grading.VERSION}
+"""The settings of a source whose golds or kinds the grader works out."""
 
 
 def _files(folder: str, home: GitHub | Hub | None, *patterns: str, hint: str = "") -> list[Published]:
@@ -69,6 +73,7 @@ _dianjin_choice = Files(
     name="dianjin_cflue_mcq",
     language="zh",
     read=distilled.read_dianjin,
+    settings=DERIVED,
     files={"train": _dianjin("cflue_mcq.json")},
     related=("cflue",),
     benchmarks=("cflue",),
@@ -152,6 +157,7 @@ SOURCES: list[Source] = [
         name="dianjin_cflue_oe",
         language="zh",
         read=distilled.read_dianjin,
+        settings=DERIVED,
         files={"train": _dianjin("cflue_oe.json")},
         related=("cflue",),
         benchmarks=("cflue",),
@@ -159,6 +165,7 @@ SOURCES: list[Source] = [
     Files(
         name="dianjin_finqa",
         read=distilled.read_dianjin,
+        settings=DERIVED,
         files={"train": _dianjin("fin_qa.json")},
         related=_FINQA_TESTS,
         benchmarks=("finqa",),
@@ -166,6 +173,7 @@ SOURCES: list[Source] = [
     Files(
         name="fincot",
         read=distilled.read_fincot,
+        settings=DERIVED,
         files={"train": _fincot("SFT*.parquet"), "rl": _fincot("RL*.parquet")},
         related=(*_REPORT_TESTS, "econ_logic_qa", "docmath_simplong", "docmath_complong"),
         benchmarks=("finqa", "docmath_simplong", "docmath_complong", "xbrl_math"),

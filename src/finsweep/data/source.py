@@ -52,24 +52,31 @@ class Source:
 
     def load(self, split: Split, data_dir: Path | None) -> tuple[list[Problem], Counter[str]]:
         """The split's problems, and the number of rows left out for each reason."""
-        return collect(self.name, self.rows(split, data_dir), f"The {split} split of '{self.name}'")
+        return self.collect(self.rows(split, data_dir), f"The {split} split of '{self.name}'")
+
+    def collect(self, rows: Iterable[Problem | Skip], what: str) -> tuple[list[Problem], Counter[str]]:
+        """Name the source of each problem and count the skips. No problem at all is an error."""
+        problems: dict[str, Problem] = {}
+        skipped: Counter[str] = Counter()
+        for row in rows:
+            if isinstance(row, Skip):
+                skipped[row.reason] += 1
+            elif (first := problems.get(row.id)) is None:
+                problems[row.id] = replace(row, source=self.name, cluster=row.cluster or cluster_of(row))
+            elif self.public or _content(first) == _content(row):
+                skipped["repeats another row"] += 1
+            else:
+                raise UserError(
+                    f"{what}: two different rows have the id '{row.id}', or one question has two answers."
+                )
+        if not problems:
+            why = "; ".join(f"{count} left out: {reason}" for reason, count in skipped.items())
+            raise UserError(f"{what} has no usable rows" + (f" ({why})." if why else "."))
+        return list(problems.values()), skipped
 
 
-def collect(name: str, rows: Iterable[Problem | Skip], what: str) -> tuple[list[Problem], Counter[str]]:
-    """Name the source of each problem and count the skips. No problem at all is an error."""
-    problems: dict[str, Problem] = {}
-    skipped: Counter[str] = Counter()
-    for row in rows:
-        if isinstance(row, Skip):
-            skipped[row.reason] += 1
-        elif row.id in problems:
-            skipped["repeats another row"] += 1
-        else:
-            problems[row.id] = replace(row, source=name, cluster=row.cluster or cluster_of(row))
-    if not problems:
-        why = "; ".join(f"{count} left out: {reason}" for reason, count in skipped.items())
-        raise UserError(f"{what} has no usable rows" + (f" ({why})." if why else "."))
-    return list(problems.values()), skipped
+def _content(problem: Problem) -> tuple[object, ...]:
+    return problem.question, problem.context, problem.options, problem.gold
 
 
 def cluster_of(problem: Problem) -> str:

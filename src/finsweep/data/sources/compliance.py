@@ -8,6 +8,7 @@ from finsweep.data.hashing import digest
 from finsweep.data.sources.common import yes_or_no
 from finsweep.errors import UserError
 from finsweep.files import read_rows
+from finsweep.grading import language_of
 from finsweep.records import Problem
 
 QUESTION = {
@@ -17,8 +18,6 @@ QUESTION = {
 
 
 def read(path: Path) -> Iterator[Problem]:
-    from finsweep.grading import language_of
-
     for number, row in enumerate(read_rows(path, columns=("dialogue", "violation")), start=1):
         dialogue, gold = _transcript(row["dialogue"]), yes_or_no(row["violation"])
         if not dialogue or gold is None:

@@ -8,15 +8,17 @@ from string import ascii_uppercase
 
 from finsweep.data.hashing import digest
 from finsweep.data.source import Skip
-from finsweep.data.sources.common import number_or_span, yes_or_no
+from finsweep.data.sources.golds import derive_gold
 from finsweep.files import read_rows
-from finsweep.records import Kind, Problem
+from finsweep.grading import language_of
+from finsweep.records import Problem
 
 NO_GOLD = Skip("no gold can be derived from its final response")
 # What the publishers wrapped round each question. Our own instructions take its place.
 _OPENING = re.compile(r"\A(?:(?:Please answer the given|假设你是一位|注意：).*\n\s*)+")
 _CLOSING = re.compile(r"(?:\n\s*(?:Please (?:think|reason) step|请一步步思考).*|\s*Answer:)\s*\Z")
 _OPTION = re.compile(r"^\s*([A-H])[.．、:)]\s*", re.MULTILINE)
+_ORDERING = re.compile(r"\b(?:arrange|sequence|(?:logical|correct|chronological) order)", re.IGNORECASE)
 _OUTPUT = re.compile(r"\s*<think>(.*)</think>\s*<answer>(.*)</answer>\s*", re.DOTALL)
 
 
@@ -37,11 +39,11 @@ def read_dianjin(path: Path) -> Iterator[Problem | Skip]:
 
 
 def _problem(prompt: str, trace: str | None, response: str) -> Problem | Skip:
-    from finsweep.grading import grade, language_of
-
     context, question, options = _unwrap(prompt)
-    derived = _derive(response, has_options=bool(options))
-    if derived is None or not grade(response, *derived).correct:
+    derived = derive_gold(
+        response, ("order" if _ORDERING.search(question) else "choice") if options else None
+    )
+    if derived is None:
         return NO_GOLD
     return Problem(
         id=digest(prompt),
@@ -67,9 +69,3 @@ def _unwrap(prompt: str) -> tuple[str, str, tuple[str, ...]]:
     if len(options) < 2 or not ascii_uppercase.startswith(letters):
         stem, options = question, ()
     return context.strip().removeprefix("Context:").strip(), stem.strip(), options
-
-
-def _derive(response: str, *, has_options: bool) -> tuple[str, Kind] | None:
-    from finsweep.grading import final_answer
-
-    raise NotImplementedError

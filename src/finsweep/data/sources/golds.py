@@ -3,37 +3,40 @@
 import re
 from string import ascii_uppercase
 
-from finsweep.data.sources.common import number_or_span, yes_or_no
+from finsweep.data.sources.common import yes_or_no
 from finsweep.errors import UserError
+from finsweep.grading import final_answer, grade
+from finsweep.grading.gold import parse
 from finsweep.records import Kind
 
-_SCALED = re.compile(
-    r"[-−+(]?\s*(?:[$€£¥]|USD|EUR|GBP|RMB)?\s*[-−(]?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?\)?\s*"
-    r"(?:thousand|[mb]illion|trillion|percent|bps|basis points|[kmbx]|bn|％|[千万亿]*)\s*(?:元|dollars|USD|EUR)?\)?",
-    re.IGNORECASE,
-)
+# A decimal comma, or thousands set off by spaces, apostrophes or several points.
 _LOCAL_NUMBER = re.compile(
-    r"[-−(]?[$€£]?\s*(\d[\d. '’\u00a0\u202f]*,(?!\d{3}\b)\d+|0,\d+|\d{1,3}([. '’\u00a0\u202f]\d{3}){2,}|\d{1,3}[ '’\u00a0\u202f]\d{3}(\.\d+)?)\s*[%€)]?"
+    r"\W*(\d[\d.\s'’]*,(?!\d{3}\b)\d+|0,\d+|\d+\.\d{3}[.,][\d.,]+|\d{1,3}([\s'’]\d{3})+[\d.,]*)\W*"
 )
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])|#+")
+
+
+def derive_gold(response: str, kind: Kind | None) -> tuple[str, Kind] | None:
+    """The final answer of a response that is known to be right, if it is one that rules can check."""
+    gold = final_answer(response, kind)
+    if gold is None:
+        return None
+    kind = kind or parse(gold).kind
+    return (gold, kind) if kind != "span" and grade(response, gold, kind).correct else None
 
 
 def check_gold(gold: str, kind: Kind | None, options: tuple[str, ...], *, multiple: bool) -> tuple[str, Kind]:
     """A user's gold in its standard form, with its kind. One that cannot be graded as meant is an error."""
+    if _SPREADSHEET_ERROR.fullmatch(gold):
+        raise UserError(f"the gold '{gold}' is a spreadsheet error.")
     if options:
         return _letters(gold, kind, options, multiple)
-    if kind == "yes_no" or (kind is None and gold.casefold() not in ("0", "1", "y", "n") and yes_or_no(gold)):
-        if (flag := yes_or_no(gold)) is None:
-            raise UserError(f"the gold '{gold[:40]}' is not yes or no.")
-        return flag, "yes_no"
-    if kind not in (None, "numeric"):
-        return gold, kind
-    if _LOCAL_NUMBER.fullmatch(gold):
+    if kind in (None, "numeric") and _LOCAL_NUMBER.fullmatch(gold):
         raise UserError(f"the gold '{gold}' could be read in two ways. Write it like 1234.5 or 1,234.5.")
-    if _SCALED.fullmatch(gold) and (kind or not re.fullmatch(r"\d{4}", gold)):
-        return gold, "numeric"
-    if kind and number_or_span(gold)[1] != kind:
-        raise UserError(f"the gold '{gold[:40]}' is not a number.")
-    return number_or_span(gold)
+    if kind == "yes_no":
+        gold = yes_or_no(gold) or gold
+    parsed = parse(gold, kind)
+    return ("yes" if parsed.value else "no") if parsed.kind == "yes_no" else gold, parsed.kind
 
 
 def _letters(gold: str, kind: Kind | None, options: tuple[str, ...], multiple: bool) -> tuple[str, Kind]:

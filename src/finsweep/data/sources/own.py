@@ -17,6 +17,7 @@ from finsweep.data.sources.common import NO_ANSWER, plain, yes_or_no
 from finsweep.data.sources.golds import check_gold
 from finsweep.errors import UserError
 from finsweep.files import Row, column_key, read_rows
+from finsweep.grading import language_of
 from finsweep.records import Kind, Language, Problem
 
 _UNITS = ("percent", "thousand", "million", "billion")
@@ -26,13 +27,10 @@ _SOLUTION = ("trace", "response", "failed_trace", "failed_response", "guidance")
 def read(path: Path, *, name: str, spec: OwnSource, layout: Reader | None) -> Iterator[Problem | Skip]:
     """`layout` reads the built-in format that `spec` names, if it names one."""
     rows = layout(path) if layout else _by_function(path, spec.target) if spec.target else _mapped(path, spec)
-    seen: dict[str, Problem] = {}
     for row in rows:
         if isinstance(row, Skip):
             yield row
             continue
-        if seen.setdefault(row.id, row).gold != row.gold or seen[row.id].question != row.question:
-            raise UserError(f"{path}: two rows have the id '{row.id}', or one question has two answers.")
         # Document 7 of one source is not document 7 of another, but a built-in layout names real ones.
         cluster = f"{name}/{row.cluster}" if row.cluster and not layout else row.cluster
         language = spec.language or row.language
@@ -79,8 +77,6 @@ def _found(columns: Columns, row: Row, path: Path) -> Columns:
 
 
 def _problem(cells: Row, spec: OwnSource) -> Problem | Skip:
-    from finsweep.grading import language_of
-
     options = _options(cells.pop("options", None))
     text = {field: _text(cell) for field, cell in cells.items()}
     if not text["question"]:

@@ -1,2 +1,0 @@
-# The test sets that go with the training data.
-benchmarks: []
