@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-slow test-gpu lint
+
+demo: .venv/.installed
+	$(BIN)/python train.py -m algo=grpo,ppo,dpo
+
+test: .venv/.installed
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+test-slow: .venv/.installed-deepspeed
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal -m "slow and not gpu"
+
+test-gpu: .venv/.installed-deepspeed .venv/.installed-vllm
+	$(BIN)/python -m pytest -m gpu
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/.installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q -e '.[dev]'
+	touch $@
+
+.venv/.installed-%: .venv/.installed
+	$(BIN)/python -m pip install -q -e '.[$*]'
+	touch $@

@@ -1,0 +1,2 @@
+# One process per job. With several GPUs, jobs run side by side on one each.
+ranks: 1

@@ -1,0 +1,2 @@
+# One GPU per job, without DeepSpeed.
+defaults: [local]

@@ -1,0 +1,162 @@
+"""The `finsweep` command. Each subcommand imports what it needs when it runs, so that all start quickly."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from finsweep.errors import Stopped, UserError
+
+if TYPE_CHECKING:
+    from finsweep.sweep.request import Request
+
+_OVERRIDES = """\
+overrides:
+  GROUP=CHOICE     model, algo, reward, data, eval, judge, launch, hydra/launcher
+  KEY=VALUE        any setting that --cfg lists, such as reward.alpha2=0.5, seed=1 or limit=20
+  KEY=A,B,C        with -m, one arm for each value
+  +sweep=NAME      the study in sweeps/NAME.yaml
+  dry_run=true     show the plan and run nothing
+
+examples:
+  finsweep train -m algo=grpo,ppo,dpo seed=0,1,2
+  finsweep eval model.name=FOLDER eval=finreason
+"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    args, rest = parser.parse_known_args(argv)
+    if rest and ("overrides" not in args or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:  # Overrides may stand on both sides of a flag.
+        args.overrides += rest
+    try:
+        return args.run(args) or 0
+    except (UserError, Stopped, OSError) as error:
+        print(f"finsweep: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UserError) else 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="finsweep",
+        description="Find out which post-training recipe is really better at financial reasoning.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, run: object, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=epilog,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        sub.set_defaults(run=run)
+        return sub
+
+    for sub in (
+        command("train", _sweep, "train, score and compare the arms of a sweep", _OVERRIDES),
+        command("eval", _sweep, "score checkpoints, hub models or API models", _OVERRIDES),
+        command("fetch", _fetch, "download the models and data of a sweep, for offline nodes", _OVERRIDES),
+    ):
+        sub.add_argument("overrides", nargs="*", metavar="OVERRIDE")
+        sub.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
+        sub.add_argument(
+            "--config-dir",
+            "-cd",
+            type=Path,
+            action="append",
+            default=[],
+            metavar="DIR",
+            help="a folder of your own config groups",
+        )
+        sub.add_argument("--cfg", "-c", action="store_true", help="print every setting and exit")
+
+    sub = command("report", _report, "statistics, tables, figures and a page from results")
+    sub.add_argument("inputs", nargs="+", type=Path, metavar="DIR|FILE")
+    sub.add_argument("--out", type=Path, metavar="DIR", help="where the report goes")
+    sub.add_argument("--baseline", metavar="METHOD", help="the method that others are tested against")
+    sub.add_argument(
+        "--family", choices=["baseline", "all_pairs"], help="the tests that Holm's correction covers"
+    )
+    sub.add_argument(
+        "--map",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="OURS=THEIRS",
+        help="column names, as in method=model",
+    )
+
+    sub = command("grade", _grade, "add `correct` to rows that have `response` and `gold`")
+    sub.add_argument("file", type=Path, metavar="FILE")
+    sub.add_argument("--out", type=Path, required=True, metavar="FILE")
+    sub.add_argument("--protocol", choices=["finsweep", "fin_o1", "dianjin"], default="finsweep")
+
+    command("status", _status, "where each stage of a sweep stands").add_argument(
+        "folder", type=Path, metavar="DIR"
+    )
+
+    sub = command("clean", _clean, "list, and with --delete remove, the stages that no sweep needs")
+    sub.add_argument("store", nargs="?", type=Path, default=Path("store"), metavar="STORE")
+    sub.add_argument("--delete", action="store_true", help="remove what is listed")
+    return parser
+
+
+def _request(args: argparse.Namespace) -> "Request":
+    from finsweep.sweep.request import read_request
+
+    return read_request(args.command, args.overrides, multirun=args.multirun, folders=args.config_dir)
+
+
+def _sweep(args: argparse.Namespace) -> int:
+    request, train = _request(args), args.command == "train"
+    if args.cfg:
+        print("---\n".join(arm.config.as_yaml() for arm in request.arms), end="")
+        return 0
+    if request.config.dry_run:
+        from finsweep.sweep.dry_run import dry_run
+
+        return dry_run(request, train=train)
+    from finsweep.sweep.run import run
+
+    return run(request, train=train)
+
+
+def _fetch(args: argparse.Namespace) -> None:
+    request = _request(args)
+    from finsweep.sweep.run import fetch
+
+    print(fetch(request))
+
+
+def _report(args: argparse.Namespace) -> None:
+    if odd := [pair for pair in args.map if "=" not in pair]:
+        raise UserError(f"--map takes OURS=THEIRS, as in method=model, not '{odd[0]}'.")
+    from finsweep.report import report
+
+    columns = dict(pair.split("=", 1) for pair in args.map)
+    print(report(args.inputs, args.out, baseline=args.baseline, family=args.family, columns=columns))
+
+
+def _grade(args: argparse.Namespace) -> None:
+    from finsweep.grading import grade_file
+
+    print(grade_file(args.file, args.out, protocol=args.protocol))
+
+
+def _status(args: argparse.Namespace) -> None:
+    from finsweep.sweep.status import status
+
+    print(status(args.folder.absolute()))
+
+
+def _clean(args: argparse.Namespace) -> None:
+    from finsweep.sweep.clean import clean
+
+    clean(args.store, delete=args.delete)

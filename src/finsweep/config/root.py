@@ -1,0 +1,113 @@
+"""The whole config of one run."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import BeforeValidator, Field, model_validator
+
+from finsweep.config.base import Section
+from finsweep.config.data import Benchmarks, DataConfig, LanguageRule
+from finsweep.config.launch import LaunchConfig
+from finsweep.config.llm import Endpoint, JudgeConfig
+from finsweep.config.sampling import Sampling
+from finsweep.config.training import GRPO, Algo, ModelConfig, PromptConfig, RewardConfig, SFTConfig
+
+Text = Annotated[str, BeforeValidator(str)]
+Folder = Annotated[Path, BeforeValidator(lambda path: Path(str(path)).expanduser().absolute())]
+
+
+class EvalConfig(Benchmarks):
+    """What is scored, and how."""
+
+    max_new_tokens: int | None = Field(None, gt=0)
+    """A response that reaches this length is cut off, and wrong. null is 1,024, or 128 for `ledger` or `tiny`."""
+    temperature: float = Field(0.0, ge=0)
+    """0 is greedy."""
+    top_p: float = Field(1.0, gt=0, le=1)
+    """Sample from the likeliest tokens that hold this much probability."""
+    samples: int = Field(1, gt=0)
+    """Responses per problem."""
+    seed: int = 0
+    """Seeds sampled responses. The run's `seed` does not."""
+    protocol: Literal["finsweep", "fin_o1", "dianjin"] = "finsweep"
+    """Whose rules decide what is correct. Rewards always use ours."""
+
+    @model_validator(mode="after")
+    def _samples_can_differ(self) -> Self:
+        if self.samples > 1 and not self.temperature:
+            raise ValueError(f"samples={self.samples} needs eval.temperature above 0, or all are the same")
+        return self
+
+    def sampling(self, benchmark: str, model: ModelConfig) -> Sampling:
+        brief = benchmark.startswith("ledger") or model.name == "tiny"
+        return Sampling(
+            max_new_tokens=self.max_new_tokens or (128 if brief else 1024),
+            temperature=self.temperature,
+            top_p=self.top_p,
+            samples=self.samples,
+        )
+
+
+class WandbConfig(Section):
+    """The mirror of local records in Weights & Biases."""
+
+    mode: Literal["auto", "online", "offline", "disabled"] = "auto"
+    """`auto` follows WANDB_MODE, else is online if you are logged in and offline if not."""
+    project: Text | None = Field(None, max_length=128, pattern=r"^[^/\\#?%:]+$")
+    """null is WANDB_PROJECT, or `finsweep`."""
+    entity: Text | None = None
+    """The team or user; null is W&B's default."""
+    tags: tuple[Annotated[Text, Field(min_length=1, max_length=64)], ...] = ()
+    """Added to every run."""
+    text: bool = False
+    """Upload questions and responses. Those of private sets never are."""
+    weights: bool = False
+    """Upload the trained models."""
+    timeout: float = Field(30.0, gt=0)
+    """Seconds to wait for the service, at a run's start and end, before going on without it."""
+
+
+class Config(Section):
+    """Everything that one run depends on."""
+
+    model: ModelConfig = ModelConfig()
+    endpoint: Endpoint = Endpoint()
+    """For `finsweep eval`: an API model to score in place of `model`."""
+    prompt: PromptConfig = PromptConfig()
+    data: DataConfig = DataConfig()
+    language: LanguageRule = "all"
+    """The language of RL data: any, the benchmarks' own, not theirs, or a fixed one."""
+    sft: SFTConfig = SFTConfig()
+    algo: Algo = GRPO()
+    reward: RewardConfig = RewardConfig()
+    judge: JudgeConfig = JudgeConfig()
+    eval: EvalConfig = EvalConfig()
+    launch: LaunchConfig = LaunchConfig()
+    wandb: WandbConfig = WandbConfig()
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Seeds training: LoRA's start, the order of the data and the rollouts."""
+    out: Folder | None = None
+    """This sweep's folder; by default one in `outputs/` that is named after the command."""
+    store: Folder = Field(Path("store"), validate_default=True)
+    """Where stages are kept, for all sweeps to share."""
+    data_dir: Folder | None = None
+    """Local copies of data sets. What is not there is downloaded."""
+    limit: int | None = Field(None, gt=0)
+    """The most problems per split, for a quick trial."""
+    dry_run: bool = False
+    """Show the plan and train nothing."""
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if bool(self.endpoint.model) != bool(self.endpoint.base_url):
+            raise ValueError("an API model needs both endpoint.model and endpoint.base_url")
+        return self
+
+    def resolved(self) -> dict[str, Any]:
+        """Every setting as JSON, with the defaults that depend on the model filled in."""
+        filled = {"sft": self.sft.for_model(self.model), "algo": self.algo.for_model(self.model)}
+        return self.model_copy(update=filled).model_dump(mode="json")
+
+    def as_yaml(self) -> str:
+        return yaml.safe_dump(self.resolved(), sort_keys=False, allow_unicode=True)

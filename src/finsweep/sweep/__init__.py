@@ -1,0 +1,1 @@
+"""From a command line to finished jobs: composing, planning, launching and collecting."""

@@ -1,0 +1,157 @@
+"""Overrides in, validated configs out. Hydra composes the groups; the schema checks the result."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra import compose, initialize_config_dir
+from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from finsweep.config.checking import validate
+from finsweep.config.root import Config
+from finsweep.errors import UserError, unknown
+
+_PACKAGE = Path(__file__).parents[1]
+# An editable install has a copy of the shipped folders too, but that one goes stale.
+SHIPPED = _PACKAGE.parents[1] if _PACKAGE.parent.name == "src" else _PACKAGE / "shipped"
+LAUNCHERS = ("basic", "submitit_local", "submitit_slurm")
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One point of a sweep."""
+
+    config: Config
+    choices: dict[str, Any]
+    """What the overrides set, by key. The groups' defaults are included."""
+
+
+class Composer:
+    """Composes configs from the shipped groups and those in the user's own folders."""
+
+    def __init__(self, folders: Sequence[Path] = ()) -> None:
+        for folder in folders:
+            if not folder.is_dir():
+                raise UserError(f"--config-dir {folder} is not a folder.")
+        self.folders = [folder.absolute() for folder in folders]
+        self._parser = OverridesParser.create()
+        self._composed: dict[tuple[str, ...], tuple[DictConfig, DictConfig]] = {}
+        self.groups: dict[str, set[str]] = {"hydra/launcher": set(LAUNCHERS)}
+        for path in self._group_files():
+            self.groups.setdefault(path.parent.name, set()).add(path.stem)
+        for path in (SHIPPED / "launch").glob("*.yaml"):
+            ConfigStore.instance().store(path.stem, read_yaml(path), group="launch")
+
+    def _group_files(self) -> list[Path]:
+        files = [path for root in (SHIPPED / "conf", *self.folders) for path in root.glob("*/*.yaml")]
+        return [path for path in (*files, *SHIPPED.glob("launch/*.yaml")) if path.parent.name != "sweeps"]
+
+    def parse(self, overrides: Sequence[str]) -> list[Override]:
+        try:
+            return self._parser.parse_overrides(list(overrides))
+        except HydraException as error:
+            raise UserError(
+                f"Cannot read the override {getattr(error, 'override', '')!r}: {str(error).splitlines()[0]}. "
+                "Write key=value, and quote a value with unusual characters: \"key='a (b)'\"."
+            ) from None
+
+    def arms(self, overrides: Sequence[str], *, multirun: bool = True) -> list[Arm]:
+        """One arm for each combination of the swept values. Of two overrides of a key, the later wins."""
+        parsed = {override.key_or_group: override for override in self.parse(overrides)}
+        axes = [_axis(override, multirun) for override in parsed.values()]
+        return [self._arm(point) for point in product(*(self.parse(axis) for axis in axes))]
+
+    def _arm(self, overrides: Sequence[Override]) -> Arm:
+        groups, hydra = self._compose(overrides)
+        tree = copy.deepcopy(groups)
+        choices = {key: value for key, value in hydra.runtime.choices.items() if not key.startswith("hydra/")}
+        try:
+            for override in overrides:
+                if not self._is_hydras(override):
+                    choices[override.key_or_group] = _apply(tree, override)
+            values = OmegaConf.to_container(tree, resolve=True, throw_on_missing=True)
+        except OmegaConfBaseException as error:
+            raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+        return Arm(validate(Config, values), choices)
+
+    def launcher(self, overrides: Sequence[str]) -> dict[str, Any] | None:
+        """The settings under `hydra.launcher` if Slurm was chosen."""
+        _, hydra = self._compose([o for o in self.parse(overrides) if o.key_or_group.startswith("hydra")])
+        if hydra.runtime.choices["hydra/launcher"] != "submitit_slurm":
+            return None
+        return OmegaConf.to_container(hydra.launcher)  # type: ignore[return-value]
+
+    def _is_hydras(self, override: Override) -> bool:
+        return override.key_or_group in self.groups or override.key_or_group.startswith(("hydra.", "hydra/"))
+
+    def _compose(self, overrides: Sequence[Override]) -> tuple[DictConfig, DictConfig]:
+        """The chosen groups, and Hydra's own settings. Composing is slow, so it is done once per choice."""
+        chosen = [override for override in overrides if self._is_hydras(override)]
+        lines = tuple(str(override.input_line) for override in chosen)
+        if lines not in self._composed:
+            for override in chosen:
+                self._check_choice(override)
+            search = ",".join(f"'file://{folder}'" for folder in self.folders)
+            try:
+                with initialize_config_dir(str(SHIPPED / "conf"), version_base="1.3"):
+                    tree = compose(
+                        "config", [*lines, f"hydra.searchpath=[{search}]"], return_hydra_config=True
+                    )
+            except (HydraException, yaml.YAMLError) as error:
+                raise UserError(str(error).split("\n\nConfig search path")[0]) from None
+            OmegaConf.set_struct(tree, False)
+            self._composed[lines] = (tree, tree.pop("hydra"))
+        return self._composed[lines]
+
+    def _check_choice(self, override: Override) -> None:
+        key = override.key_or_group
+        if key.startswith(("hydra.run.", "hydra.sweep.")):
+            raise UserError(f"{key} is not used: a sweep's folder is set with out=FOLDER.")
+        if key in self.groups and not override.is_delete() and str(override.value()) not in self.groups[key]:
+            raise unknown(key, str(override.value()), self.groups[key])
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return OmegaConf.to_container(OmegaConf.load(path))
+    except (yaml.YAMLError, UnicodeDecodeError) as error:
+        raise UserError(f"{path} is not valid YAML: {error}") from None
+
+
+def _axis(override: Override, multirun: bool) -> list[str]:
+    """The single-valued overrides that one override stands for."""
+    line, key = str(override.input_line), override.key_or_group
+    if not override.is_sweep_override():
+        return [line]
+    if not multirun:
+        raise UserError(f"{line} gives several values. Add -m to sweep them, or write [a,b] for a list.")
+    if not (override.is_choice_sweep() or override.is_range_sweep()):
+        raise UserError(f"{line} is not a list of values. Ranges are searched by a study's `search`.")
+    if key.startswith(("hydra", "launch", "wandb")) or key in ("out", "store", "dry_run"):
+        raise UserError(f"{key} holds for the whole sweep, so it takes one value.")
+    return [f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()]
+
+
+def _apply(tree: DictConfig, override: Override) -> Any:
+    """Set one value. A new key needs no `+`, since the schema refuses those that it does not know."""
+    key = override.key_or_group
+    if override.is_delete():
+        parent, _, leaf = key.rpartition(".")
+        node = OmegaConf.select(tree, parent)
+        if node is None or leaf not in node:
+            raise UserError(f"~{key}: the chosen config files do not set {key}.")
+        del node[leaf]
+        return None
+    # W&B's agent writes null as None.
+    value = None if override.get_value_element_as_str() == "None" else override.value()
+    OmegaConf.update(tree, key, value, merge=False, force_add=True)
+    return value

@@ -1,0 +1,127 @@
+"""The data stages. They need no accelerator and run while planning, since later keys hash their rows."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from finsweep import data, pipeline, user_code
+from finsweep.config.root import Config
+from finsweep.pipeline import Checkpoint, Rows
+from finsweep.prompts import Encoder
+from finsweep.records import Problem
+from finsweep.store import Record, Stage, Store, digest
+
+_ASKED = attrgetter("id", "question", "context", "options", "kind", "multiple", "language", "source")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    stage: Stage
+    rows: dict[str, Rows]
+    """By split."""
+    report: dict[str, Any]
+    new: bool
+
+
+class Preparer:
+    """Makes each data stage once. With `scratch`, as in a dry run, new ones go there and not to the store."""
+
+    def __init__(self, store: Store, provenance: Record, scratch: Store | None = None) -> None:
+        self._store, self._scratch, self._provenance = store, scratch or store, provenance
+        self._prepared: dict[str, Prepared] = {}
+
+    def training(self, cfg: Config, base: Checkpoint) -> Prepared:
+        languages = {data.benchmark_language(n, cfg.data) for n in self._targets(cfg)}
+        options: dict[str, Any] = {
+            "language": cfg.language,
+            "target_language": languages.pop() if len(languages) == 1 else None,
+            "limit": cfg.limit,
+        }
+        counts_tokens = cfg.data.budget.tokens or cfg.data.rl_budget.tokens
+
+        def inputs() -> Record:
+            found = data.training_inputs(cfg.data, data_dir=cfg.data_dir)
+            return found | ({"tokenizer": base.identity} if counts_tokens else {})
+
+        def read() -> tuple[dict[str, list[Problem]], Record]:
+            count = self.encoder(cfg, base).count if counts_tokens else None
+            made = data.training_data(cfg.data, data_dir=cfg.data_dir, count_tokens=count, **options)
+            return {"sft": made.sft, "rl": made.rl, "dev": made.dev}, made.report
+
+        return self._prepare("training data", cfg, options | {"base": base.identity}, options, inputs, read)
+
+    def benchmark(self, cfg: Config, name: str) -> Prepared:
+        def inputs() -> Record:
+            return data.benchmark_inputs(name, cfg.data, data_dir=cfg.data_dir)
+
+        def read() -> tuple[dict[str, list[Problem]], Record]:
+            loaded = data.load_benchmark(name, cfg.data, data_dir=cfg.data_dir, limit=cfg.limit)
+            return {"test": loaded.problems}, loaded.report
+
+        options = {"limit": cfg.limit}
+        return self._prepare(name, cfg, options, options, inputs, read)
+
+    def encoder(self, cfg: Config, base: Checkpoint) -> Encoder:
+        from finsweep.models.loading import load_encoder
+
+        folder = base.folder
+        for stage in base.stages:
+            home = self._home(stage)
+            home.build(stage, lambda work: pipeline.Runner(cfg, bool).make(stage, work), self._provenance)  # noqa: B023
+            folder = home.path(stage) / "model"
+        assert folder is not None
+        return load_encoder(folder, cfg.model, cfg.prompt)
+
+    def _targets(self, cfg: Config) -> list[str]:
+        return data.benchmark_names(cfg.eval, cfg.data) if cfg.language.endswith("matched") else []
+
+    def _home(self, stage: Stage) -> Store:
+        return self._store if self._store.has(stage) else self._scratch
+
+    def _prepare(
+        self,
+        label: str,
+        cfg: Config,
+        asked_by: Record,
+        options: Record,
+        inputs: Callable[[], Record],
+        read: Callable[[], tuple[dict[str, list[Problem]], Record]],
+    ) -> Prepared:
+        request = digest([label, asked_by, cfg.model_dump(mode="json", include={"data", "data_dir"})])
+        if request in self._prepared:
+            return self._prepared[request]
+
+        def make(work: Path) -> Record:
+            splits, report = read()
+            for split, problems in splits.items():
+                data.write_problems(work / f"{split}.parquet", problems)
+            return {"report": report, "rows": {split: _identity(rows) for split, rows in splits.items()}}
+
+        code = {"version": data.VERSION, "code": user_code.digests(cfg.data)}
+        stage = Stage("data", label, self._store.content(inputs()) | options | code)
+        new, home = not self._store.has(stage), self._home(stage)
+        result = home.build(stage, make, self._provenance | {"config": cfg.resolved()})["result"]
+        rows = {
+            name: Rows(home.path(stage) / f"{name}.parquet", **row) for name, row in result["rows"].items()
+        }
+        return self._prepared.setdefault(request, Prepared(stage, rows, result["report"], new))
+
+
+def _identity(problems: Sequence[Problem]) -> Record:
+    return {
+        "content": _hash(
+            {name: value for name in p.__slots__ if (value := getattr(p, name))} for p in problems
+        ),
+        "asked": _hash(map(_ASKED, problems)),
+        "paired": all(problem.failed_response for problem in problems),
+    }
+
+
+def _hash(values: Iterable[Any]) -> str:
+    total = hashlib.sha256()
+    for value in values:
+        total.update(digest(value).encode())
+    return total.hexdigest()[:20]

@@ -1,0 +1,132 @@
+"""Run one training stage under torchrun. The job's own process keeps the lock, the status and W&B."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import traceback
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from finsweep import pipeline
+from finsweep.config.launch import LaunchConfig
+from finsweep.disk import read_json, write_json
+from finsweep.errors import Stopped, UserError
+from finsweep.store import Record, Stage
+from finsweep.sweep import devices
+from finsweep.sweep.job import Job, explain
+
+OUTCOME = "outcome.json"
+
+
+def world_size(job: Job) -> int:
+    return job.config.launch.nodes * devices.ranks_per_node(job.config.launch)
+
+
+def needed(job: Job, stage: Stage) -> bool:
+    """On a GPU even one rank gets its own process, which hands all its memory back for the next stage."""
+    if stage.kind == "pairs":
+        return bool(devices.gpus())
+    return stage.kind in ("sft", "rl") and bool(
+        world_size(job) > 1 or job.config.launch.deepspeed or devices.gpus()
+    )
+
+
+def check_installed(launch: LaunchConfig) -> None:
+    wanted = {"deepspeed": launch.deepspeed is not None, "vllm": launch.vllm.mode in ("colocate", "server")}
+    for extra in (extra for extra in wanted if wanted[extra] and not find_spec(extra)):
+        raise UserError(
+            f"This `launch` needs {extra}: install finsweep with its extra, pip install '.[{extra}]'."
+        )
+
+
+def environment(job: Job, threads: int) -> dict[str, str]:
+    """The variables that a job's processes start with."""
+    defaults = {
+        "OMP_NUM_THREADS": str(threads),
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "TOKENIZERS_PARALLELISM": "false",
+    }
+    path = os.pathsep.join(filter(None, [str(job.code), os.environ.get("PYTHONPATH")]))
+    return {name: os.environ.get(name, value) for name, value in defaults.items()} | {"PYTHONPATH": path}
+
+
+def launch(job: Job, stage: Stage, work: Path) -> Record:
+    cfg = job.config.launch
+    nodes, each = (1, 1) if stage.kind == "pairs" else (cfg.nodes, devices.ranks_per_node(cfg))
+    threads = int(os.environ.get("OMP_NUM_THREADS", devices.cores()))
+    variables = {"OMP_NUM_THREADS": str(max(1, threads // each))}
+    if nodes == 1 and sys.platform == "linux":
+        variables["GLOO_SOCKET_IFNAME"] = "lo"
+    if not devices.gpus():
+        variables["DS_ACCELERATOR"] = "cpu"
+    (work / OUTCOME).unlink(missing_ok=True)
+    command = [*_torchrun(nodes, each), "-m", __name__, str(job.folder), stage.key]
+    with subprocess.Popen(
+        command, env=os.environ | variables, stdin=subprocess.PIPE, start_new_session=True
+    ) as child:
+        code = child.wait()
+    if not (work / OUTCOME).exists():
+        raise RuntimeError(f"torchrun exited with {code}.")
+    outcome = read_json(work / OUTCOME)
+    if "result" not in outcome:
+        raise (Stopped if outcome["stopped"] else UserError)(outcome["cause"])
+    return outcome["result"]
+
+
+def _torchrun(nodes: int, each: int) -> list[str]:
+    command = [sys.executable, "-m", "torch.distributed.run", f"--nnodes={nodes}", f"--nproc-per-node={each}"]
+    if nodes == 1:  # Port 0 is any free one, so two jobs on a node cannot clash.
+        return [*command, "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"{socket.gethostname()}:{probe.getsockname()[1]}"
+    srun = ["srun", f"--nodes={nodes}", "--ntasks-per-node=1", "--kill-on-bad-exit"]
+    return [*srun, *command, "--rdzv-backend=c10d", f"--rdzv-endpoint={address}"]
+
+
+def _trainer_args(launch: LaunchConfig) -> dict[str, Any]:
+    arguments: dict[str, Any] = {"deepspeed": launch.deepspeed} if launch.deepspeed else {}
+    if not devices.gpus():
+        from accelerate import PartialState
+
+        if launch.deepspeed:  # accelerate would otherwise take CPU ranks for plain data parallelism.
+            os.environ["ACCELERATE_USE_DEEPSPEED"] = "true"
+            PartialState(backend="gloo")
+            arguments |= {"accelerator_config": {"use_configured_state": True}, "use_cpu": False}
+        else:
+            arguments |= {"use_cpu": True, "ddp_backend": "gloo"}
+    return arguments
+
+
+def _exit_with_job() -> None:
+    """Standard input closes when the job's process dies, and with it the lock that lets us write."""
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _main(folder: Path, key: str) -> int:
+    threading.Thread(target=_exit_with_job, daemon=True).start()
+    job = Job.load(folder)
+    stage = next(stage for stage in job.stages if stage.key == key)
+    work = job.store.work(stage)
+    try:
+        runner = pipeline.Runner(job.config, job.stop_file.exists, _trainer_args(job.config.launch))
+        outcome: Record = {"result": runner.make(stage, work)}
+    except Stopped as stop:
+        outcome = {"stopped": True, "cause": str(stop)}
+    except Exception as error:
+        traceback.print_exc()
+        if not (work / OUTCOME).exists():  # The first failure is the cause of the other ranks'.
+            write_json(work / OUTCOME, {"stopped": False, "cause": explain(error)})
+        return 1
+    if os.environ["RANK"] == "0":
+        write_json(work / OUTCOME, outcome)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(_main(Path(sys.argv[1]), sys.argv[2]))

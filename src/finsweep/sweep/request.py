@@ -1,0 +1,78 @@
+"""What the user asked for: a command line, perhaps with a study, as the arms of one sweep."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from finsweep.config.checking import validate
+from finsweep.config.root import Config
+from finsweep.config.study import Study
+from finsweep.errors import UserError, unknown
+from finsweep.store import digest, slug
+from finsweep.sweep.compose import SHIPPED, Arm, Composer, read_yaml
+
+_HOW_NOT_WHAT = ("dry_run", "launch", "hydra", "wandb")
+
+
+@dataclass(frozen=True)
+class Request:
+    command: str
+    """As typed, in the installed command's spelling."""
+    study: Study
+    arms: list[Arm]
+    out: Path
+    slurm: dict[str, Any] | None
+    """The settings under `hydra.launcher`, where Slurm was chosen."""
+    composer: Composer
+    overrides: list[str]
+    """What all arms share: the study's, then the command line's."""
+
+    @property
+    def config(self) -> Config:
+        """For the settings that hold for the whole sweep."""
+        return self.arms[0].config
+
+
+def read_request(verb: str, words: Sequence[str], *, multirun: bool, folders: Sequence[Path] = ()) -> Request:
+    composer = Composer(folders)
+    sys.path[:0] = [str(folder) for folder in (Path.cwd(), *composer.folders)]  # Where `_target_`s are found.
+    parsed = composer.parse(words)
+    typed = [str(override.input_line) for override in parsed if override.key_or_group != "sweep"]
+    name = next(
+        (override.get_value_string() for override in parsed if override.key_or_group == "sweep"), None
+    )
+    study = _study(name, composer.folders) if name else Study()
+    seeds = [f"seed={','.join(map(str, study.seeds))}"] if study.seeds else []
+    shared = [*study.overrides, *seeds]
+    arms = [
+        arm
+        for own in study.arms
+        for arm in composer.arms([*shared, *own, *typed], multirun=multirun or bool(name))
+    ]
+    what = [word for word in words if not word.lstrip("+~").startswith(_HOW_NOT_WHAT)]
+    title = Path(name).stem if name else "-".join(what if verb == "train" else [verb, *what]) or verb
+    folder = f"{slug(title, 48).replace(',', '-').replace('=', '-')}-{digest([verb, sorted(what)])[:6]}"
+    return Request(
+        command=shlex.join(["finsweep", verb, *(["-m"] if multirun else []), *words]),
+        study=study,
+        arms=arms,
+        out=arms[0].config.out or Path.cwd() / "outputs" / folder,
+        slurm=composer.launcher([*shared, *typed]),
+        composer=composer,
+        overrides=[*study.overrides, *typed],
+    )
+
+
+def _study(name: str, folders: Sequence[Path]) -> Study:
+    roots = (SHIPPED, Path.cwd(), *folders)
+    files = {path.stem: path for root in roots for path in root.glob("sweeps/*.yaml")}
+    path = Path(name) if Path(name).is_file() else files.get(name)
+    if path is None:
+        raise unknown("sweep", name, files)
+    try:
+        return validate(Study, read_yaml(path))
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None

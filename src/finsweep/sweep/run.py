@@ -1,0 +1,163 @@
+"""Run a sweep from its request to its report."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from finsweep.disk import replacing, write_json
+from finsweep.errors import Stopped, UserError
+from finsweep.store import Store, digest
+from finsweep.sweep import collect, hub, ranks, slurm, snapshot
+from finsweep.sweep.job import Job
+from finsweep.sweep.local import LocalExecutor
+from finsweep.sweep.manifest import Manifest
+from finsweep.sweep.plan import Plan, plan
+from finsweep.sweep.prepare import Preparer
+from finsweep.sweep.request import Request
+from finsweep.sweep.watch import Executor, watch
+
+
+def run(request: Request, *, train: bool = True) -> int:
+    """Returns the exit status: 0 if every job is done."""
+    launch, out = request.config.launch, request.out
+    executor = make_executor(request)
+    with claim(out):
+        planned = make_plan(request, train=train)
+        todo = ready(planned, executor)
+        record(request, planned)
+        print(f"{len(planned.jobs)} jobs, {len(todo)} to run, in {out}", flush=True)
+        if not (launch.detach and todo):
+            return execute(executor, todo, out)
+        if isinstance(executor, slurm.SlurmExecutor):
+            submit(executor, todo)
+    if isinstance(executor, LocalExecutor):
+        _detach(todo[0])
+    print(f"Started. The report is written when the jobs end. To follow them: finsweep status {out}")
+    return 0
+
+
+def make_executor(request: Request) -> Executor:
+    launch = request.config.launch
+    ranks.check_installed(launch)
+    return LocalExecutor(launch) if request.slurm is None else slurm.SlurmExecutor(request.slurm, launch)
+
+
+def claim(out: Path) -> FileLock:
+    """The lock that one process at a time holds on a sweep's folder."""
+    if out.exists() and not out.is_dir():
+        raise UserError(f"out={out} is a file, not a folder.")
+    lock = FileLock(out / ".lock")
+    try:
+        with lock.acquire(timeout=0.1):
+            pass
+    except Timeout:
+        print(f"Another process is running the sweep in {out}. Waiting for it to end.", flush=True)
+    return lock
+
+
+def make_plan(request: Request, *, train: bool = True) -> Plan:
+    preparer = Preparer(Store(request.config.store), snapshot.provenance())
+    planned = plan(request.arms, request.out, preparer, train=train)
+    methods = {job.method for job in planned.jobs}
+    if request.study.baseline and request.study.baseline not in methods:
+        raise UserError(f"The baseline '{request.study.baseline}' is none of: {', '.join(sorted(methods))}.")
+    for name, why in planned.missing.items():
+        print(f"Not scored on {name}: {why}")
+    return planned
+
+
+def ready(planned: Plan, executor: Executor) -> list[Job]:
+    """Put on disk all that the jobs need, so that they run offline and as submitted. Returns the unfinished."""
+    todo = [job for job in planned.jobs if not job.finished()]
+    if isinstance(executor, slurm.SlurmExecutor):
+        executor.check_queue(planned.jobs)
+    for run, job in zip(planned.runs, planned.jobs, strict=True):
+        if any(stage.reads.get("model") == str(run.base.folder) for stage in job.pending()):
+            hub.fetch_weights(run.base)
+    if todo:
+        code = snapshot.freeze((job.config for job in todo), todo[0].config.store)
+        for job in todo:
+            job.code, job.provenance = code, snapshot.provenance()
+    for job in planned.jobs:
+        if not (isinstance(executor, slurm.SlurmExecutor) and executor.holds(job)):
+            job.save()
+            with replacing(job.folder / "config.yaml") as scratch:
+                scratch.write_text(job.config.as_yaml(), encoding="utf-8")
+    return todo
+
+
+def fetch(request: Request) -> str:
+    """Download all that the sweep reads, and run nothing."""
+    planned = make_plan(request)
+    for run in planned.runs:
+        hub.fetch_weights(run.base)
+    names = [
+        *(run.arm.config.model.name for run in planned.runs),
+        *(p.stage.label for p in planned.prepared()),
+    ]
+    return f"Ready for offline use: {', '.join(dict.fromkeys(names))}."
+
+
+def record(request: Request, planned: Plan) -> None:
+    """Write the sweep's manifest, and tell the store, whose clean-up keeps what a sweep needs."""
+    study = request.study
+    notes = [note for part in planned.prepared() for note in part.report.get("notes", [])]
+    Manifest(
+        name=request.out.name,
+        command=request.command,
+        baseline=study.baseline,
+        family=study.family,
+        published=study.published,
+        missing=planned.missing,
+        notes=list(dict.fromkeys(notes)),
+        jobs=[job.name for job in planned.jobs],
+    ).save(request.out)
+    write_json(request.config.store / "sweeps" / f"{digest(str(request.out))}.json", str(request.out))
+
+
+def submit(executor: Executor, jobs: Sequence[Job]) -> None:
+    for job in jobs:
+        executor.submit(job)
+    if jobs and isinstance(executor, slurm.SlurmExecutor):
+        executor.submit_report(jobs[0])
+
+
+def execute(executor: Executor, jobs: Sequence[Job], out: Path) -> int:
+    try:
+        submit(executor, jobs)
+        watch(executor, jobs)
+    except KeyboardInterrupt:
+        executor.close()
+        raise Stopped("Interrupted. The same command continues where this one stopped.") from None
+    if isinstance(executor, slurm.SlurmExecutor):
+        executor.cancel_report()
+    print(collect.finish(out))
+    unfinished = [job.title for job in jobs if job.status().state != "done"]
+    if unfinished:
+        print(
+            f"Not finished: {', '.join(unfinished)}. For the causes: finsweep status {out}", file=sys.stderr
+        )
+    return 1 if unfinished else 0
+
+
+def _detach(job: Job) -> None:
+    with (job.out / "log.txt").open("ab") as log:
+        subprocess.Popen(
+            [sys.executable, "-m", "finsweep.sweep", "sweep", str(job.out)],
+            env=os.environ | {"PYTHONPATH": ranks.environment(job, 1)["PYTHONPATH"]},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+
+def resume(out: Path) -> int:
+    """Run, on this machine, the unfinished jobs that are recorded in `out`."""
+    with claim(out):
+        jobs = Manifest.load(out).load_jobs(out)
+        return execute(LocalExecutor(jobs[0].config.launch), [job for job in jobs if not job.finished()], out)

@@ -1,0 +1,244 @@
+"""Run jobs on Slurm, with the settings of Hydra's submitit launcher.
+
+That launcher submits one array and needs the submitter to stay alive. Stages need dependencies between jobs
+and a sweep must outlive its shell, so the scripts are written here.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from finsweep.config.launch import LaunchConfig
+from finsweep.disk import read_json, write_json
+from finsweep.errors import UserError
+from finsweep.sweep import devices, ranks, worker
+from finsweep.sweep.job import Job, Status
+from finsweep.sweep.manifest import Manifest
+
+POLL_SECONDS = 3.0
+MAX_REQUEUES = 100
+_PLACE = ("partition", "qos", "account", "comment", "constraint", "exclude")
+_SIZE = (
+    "gres",
+    "gpus_per_node",
+    "gpus_per_task",
+    "cpus_per_task",
+    "cpus_per_gpu",
+    "mem_per_gpu",
+    "mem_per_cpu",
+)
+_GPU_FLAGS = {"gres", "gpus", "gpus_per_node", "gpus_per_task"}
+
+
+class SlurmExecutor:
+    def __init__(self, settings: dict[str, Any], launch: LaunchConfig, *, dry_run: bool = False) -> None:
+        if not dry_run and not shutil.which("sbatch"):
+            raise UserError(
+                "hydra/launcher=submitit_slurm needs Slurm's sbatch, which is not on this machine."
+            )
+        if settings["nodes"] != 1 or settings["tasks_per_node"] != 1:
+            raise UserError("Set launch.nodes and launch.ranks, not hydra.launcher.nodes or tasks_per_node.")
+        self._settings, self._launch = settings, launch
+        self._jobs: dict[str, Job] = {}
+        self._report: str | None = None
+        self._polled = 0.0
+
+    def holds(self, job: Job) -> bool:
+        """Whether an earlier command's submission of the job is still queued or running."""
+        return slurm_id(job) in self._queued_at_start
+
+    def check_queue(self, jobs: Sequence[Job]) -> None:
+        for job in filter(self.holds, jobs):
+            if Job.load(job.folder).work != job.work:
+                raise UserError(
+                    f"Slurm job {slurm_id(job)} still runs {job.folder} with other settings. "
+                    "Wait for it, cancel it with scancel, or choose another `out`."
+                )
+
+    @cached_property
+    def _queued_at_start(self) -> dict[str, str]:
+        return queue()
+
+    def submit(self, job: Job) -> None:
+        if not self.holds(job):
+            parents = [slurm_id(self._jobs[name]) for name in set(job.borrowed.values()) & set(self._jobs)]
+            job.set_status(Status())
+            write_json(
+                job.folder / "slurm.json", _sbatch(job.folder / "job.sbatch", self.script(job, parents))
+            )
+        self._jobs[job.name] = job
+
+    def submit_report(self, job: Job) -> None:
+        """Queue a small job that writes the report, whatever becomes of this process."""
+        flags = self._flags(job.out, "report", list(map(slurm_id, self._jobs.values())))
+        flags = {name: value for name, value in flags.items() if name not in _GPU_FLAGS} | {"time": 30}
+        self._report = _sbatch(job.out / "report.sbatch", self._script(job, flags, "report", job.out))
+
+    def cancel_report(self) -> None:
+        if self._report:
+            subprocess.run(["scancel", "--quiet", self._report], check=False)
+
+    def poll(self) -> set[str]:
+        if self._jobs and time.monotonic() - self._polled > POLL_SECONDS:
+            self._polled = time.monotonic()
+            try:
+                alive = queue()
+            except UserError:  # A busy controller says nothing about the jobs.
+                return set(self._jobs)
+            for job in [job for job in self._jobs.values() if slurm_id(job) not in alive]:
+                job.died(death(job))
+                del self._jobs[job.name]
+        return set(self._jobs)
+
+    def close(self) -> None:
+        ids = " ".join(filter(None, [*map(slurm_id, self._jobs.values()), self._report]))
+        print(f"The jobs go on in Slurm, which writes the report. To end them: scancel {ids}")
+
+    def script(self, job: Job, after: Sequence[str | None]) -> str:
+        settings = self._settings
+        flags = self._flags(job.folder, job.name, after) | {
+            "time": settings["timeout_min"],
+            "nodes": self._launch.nodes,
+            "ntasks_per_node": 1,
+            "signal": f"B:USR2@{settings['signal_delay_s']}",
+            "requeue": True,
+        }
+        flags |= self._resources() | {k: settings[k] for k in _SIZE if settings[k] is not None}
+        flags |= {"mem": f"{settings['mem_gb']}G"} if settings["mem_gb"] else {}
+        return self._script(job, flags | self._additional, "job", job.folder)
+
+    @property
+    def _additional(self) -> dict[str, Any]:
+        return {
+            name.replace("-", "_"): value for name, value in self._settings["additional_parameters"].items()
+        }
+
+    def _flags(self, folder: Path, name: str, after: Sequence[str | None]) -> dict[str, Any]:
+        # afterany, so that the child of a failed job starts and says so, where afterok would wait for ever.
+        return {
+            "job_name": f"finsweep-{name}",
+            "output": str(folder / "log.txt").replace("%", "%%"),
+            "open_mode": "append",
+            "dependency": ":".join(["afterany", *sorted(filter(None, after))]) if after else None,
+            **{key: self._settings[key] for key in _PLACE},
+            **self._additional,
+        }
+
+    def _resources(self) -> dict[str, Any]:
+        """One GPU per rank where the partition has any, unless the user asked for GPUs in Slurm's own words."""
+        if any(self._settings.get(key) is not None or key in self._additional for key in _GPU_FLAGS):
+            return {}
+        if not self._node_gpus:
+            return {"cpus_per_task": self._launch.ranks or devices.CPU_RANKS}
+        gpus = self._launch.ranks or self._node_gpus
+        return {"gpus_per_node": gpus} | (
+            {} if self._settings["cpus_per_gpu"] else {"cpus_per_task": 4 * gpus}
+        )
+
+    @cached_property
+    def _node_gpus(self) -> int:
+        """The GPUs of the partition's smallest GPU node. A dry run away from the cluster assumes 8."""
+        if not shutil.which("sinfo"):
+            return 8
+        wanted = (self._settings["partition"] or "").split(",")
+        lines = map(str.split, _call(["sinfo", "--noheader", "--format=%P %G"]).splitlines())
+        gres = [g for name, g in lines if (name.rstrip("*") in wanted if any(wanted) else name.endswith("*"))]
+        return min(map(int, re.findall(r"\bgpu:(?:[^:,(\s]+:)?(\d+)(?![\w.:])", " ".join(gres))), default=0)
+
+    def _script(self, job: Job, flags: dict[str, Any], what: str, folder: Path) -> str:
+        options = [
+            f"#SBATCH --{name.replace('_', '-')}" + ("" if value is True else f"={shlex.quote(str(value))}")
+            for name, value in flags.items()
+            if value not in (None, False)
+        ]
+        variables = ranks.environment(job, 1)
+        del variables["OMP_NUM_THREADS"]
+        variables["FINSWEEP_MAX_REQUEUES"] = str(self._settings["max_num_timeout"] or MAX_REQUEUES)
+        variables["FINSWEEP_WARNING_SECONDS"] = str(self._settings["signal_delay_s"])
+        return "\n".join(
+            [
+                "#!/bin/bash",
+                *options,
+                "",
+                "trap '' USR2  # Until the job can handle Slurm's warning, it must not die of it.",
+                *(self._settings["setup"] or []),
+                *(f"export {name}={shlex.quote(value)}" for name, value in variables.items()),
+                'export SRUN_CPUS_PER_TASK="${SLURM_CPUS_PER_TASK:-1}"',
+                "exec " + shlex.join([sys.executable, "-u", "-m", "finsweep.sweep", what, str(folder)]),
+                "",
+            ]
+        )
+
+
+def run_job(folder: Path) -> int:
+    """Run a job in its allocation. On Slurm's warning it saves, and goes back into the queue."""
+    job = worker.enter(folder)
+    # A step that outlasts the warning is given up, since Slurm does not requeue a job that runs out of time.
+    too_late = threading.Timer(0.9 * float(os.environ["FINSWEEP_WARNING_SECONDS"]), _requeue, [job])
+    too_late.daemon = True
+
+    def warned(*_: object) -> None:
+        job.stop_file.touch()
+        if too_late.ident is None:
+            too_late.start()
+
+    signal.signal(signal.SIGUSR2, warned)
+    state = worker.Worker(job).run().state
+    too_late.cancel()
+    if state == "stopped" and too_late.ident is not None:
+        _requeue(job)
+    return 0 if state == "done" else 1
+
+
+def _requeue(job: Job) -> None:
+    if int(os.environ.get("SLURM_RESTART_COUNT", 0)) < int(os.environ["FINSWEEP_MAX_REQUEUES"]):
+        job.set_status(
+            job.status().model_copy(update={"state": "queued", "cause": "Requeued on Slurm's warning."})
+        )
+        print("Requeueing on Slurm's warning.", flush=True)
+        _call(["scontrol", "requeue", os.environ["SLURM_JOB_ID"]])
+
+
+def slurm_id(job: Job) -> str | None:
+    path = job.folder / "slurm.json"
+    return read_json(path) if path.exists() else None
+
+
+def queue() -> dict[str, str]:
+    """This user's jobs that have not ended: state and reason by id."""
+    listing = _call(["squeue", "--noheader", "--all", "--me", "--format=%A %T (%r)"])
+    return {line.split()[0]: line.split(maxsplit=1)[1] for line in listing.splitlines()}
+
+
+def death(job: Job) -> str:
+    return f"Slurm job {slurm_id(job)} ended without a word: cancelled, out of time or memory, or its node failed."
+
+
+def mark_dead(out: Path) -> None:
+    """Once all of a sweep's jobs have left the queue, record the end of those that could not."""
+    alive = queue()
+    for job in Manifest.load(out).load_jobs(out):
+        if slurm_id(job) not in alive:
+            job.died(death(job))
+
+
+def _sbatch(path: Path, script: str) -> str:
+    path.write_text(script, encoding="utf-8")
+    return _call(["sbatch", "--parsable", str(path)]).strip().split(";")[0]
+
+
+def _call(command: list[str]) -> str:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise UserError(f"{shlex.join(command)} failed: {done.stderr.strip()}")
+    return done.stdout
