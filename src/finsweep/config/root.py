@@ -21,7 +21,7 @@ class EvalConfig(Benchmarks):
     """What is scored, and how."""
 
     max_new_tokens: int | None = Field(None, gt=0)
-    """A response that reaches this length is cut off, and wrong. null is 1,024, or 128 for `ledger` or `tiny`."""
+    """A response this long is cut off, and wrong. null is 1,024, or 128 for `ledger` or `model=tiny`."""
     temperature: float = Field(0.0, ge=0)
     """0 is greedy."""
     top_p: float = Field(1.0, gt=0, le=1)

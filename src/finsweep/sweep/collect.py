@@ -66,7 +66,8 @@ def _write_tables(out: Path, jobs: Sequence[Job]) -> None:
         for (step, metric), value in curve(job, stage).items()
     ]
     text, whole = pa.string(), pa.int64()
-    schema = pa.schema(dict(method=text, seed=whole, stage=text, step=whole, metric=text, value=pa.float64()))
+    columns = {"method": text, "seed": whole, "stage": text, "step": whole, "metric": text}
+    schema = pa.schema(columns | {"value": pa.float64()})
     curves = pa.Table.from_pylist([dict(zip(schema.names, point, strict=True)) for point in points], schema)
     for name, table in (("results", pa.concat_tables(map(answers, jobs))), ("curves", curves)):
         with replacing(out / f"{name}.parquet") as scratch:

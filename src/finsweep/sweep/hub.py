@@ -63,6 +63,6 @@ def _download(name: str, revision: str | None, files: list[str]) -> Path:
         return Path(snapshot_download(name, revision=revision, allow_patterns=files, ignore_patterns="*/*"))
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
         raise Unavailable(
-            f"Cannot get the model '{name}' ({str(error).strip().splitlines()[0]}). Check the name; for a gated "
-            "model, accept its terms and run `hf auth login`; or give a folder as model.name."
+            f"Cannot get the model '{name}' ({str(error).strip().splitlines()[0]}). Check the name; "
+            "for a gated model, accept its terms and run `hf auth login`; or give a folder as model.name."
         ) from None

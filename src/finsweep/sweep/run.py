@@ -71,7 +71,7 @@ def make_plan(request: Request, *, train: bool = True) -> Plan:
 
 
 def ready(planned: Plan, executor: Executor) -> list[Job]:
-    """Put on disk all that the jobs need, so that they run offline and as submitted. Returns the unfinished."""
+    """Put on disk all that the jobs need to run offline and as submitted. Returns the unfinished ones."""
     todo = [job for job in planned.jobs if not job.finished()]
     if isinstance(executor, slurm.SlurmExecutor):
         executor.check_queue(planned.jobs)

@@ -135,7 +135,7 @@ class SlurmExecutor:
         }
 
     def _resources(self) -> dict[str, Any]:
-        """One GPU per rank where the partition has any, unless the user asked for GPUs in Slurm's own words."""
+        """One GPU per rank where the partition has any, unless the user asked for GPUs themselves."""
         if any(self._settings.get(key) is not None or key in self._additional for key in _GPU_FLAGS):
             return {}
         if not self._node_gpus:
@@ -221,7 +221,7 @@ def queue() -> dict[str, str]:
 
 
 def death(job: Job) -> str:
-    return f"Slurm job {slurm_id(job)} ended without a word: cancelled, out of time or memory, or its node failed."
+    return f"Slurm job {slurm_id(job)} is gone: cancelled, out of time or memory, or its node failed."
 
 
 def mark_dead(out: Path) -> None:

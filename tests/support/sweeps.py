@@ -1,0 +1,64 @@
+"""Running `finsweep` commands as a user would."""
+
+import contextlib
+import io
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+from finsweep.cli import main
+from finsweep.sweep.manifest import Manifest
+
+TINY = ("model=tiny", "limit=24", "sft.steps=6", "wandb.mode=disabled")
+"""A sweep that takes a few seconds."""
+
+
+@dataclass
+class Ran:
+    code: int
+    text: str
+
+
+def finsweep(folder, *words, expect=0):
+    """Run a command in `folder`, in this process, which spares each test the imports of its jobs.
+
+    Jobs keep the environment of the first call: use `start` for a test that sets variables.
+    """
+    output, path = io.StringIO(), list(sys.path)
+    with contextlib.chdir(folder), contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
+        code = main([str(word) for word in words])
+    sys.path[:] = path
+    logs = "".join(log.read_text()[-3000:] for log in folder.glob("*/jobs/*/log.txt")) if code != expect else ""
+    assert code == expect, output.getvalue() + logs
+    return Ran(code, output.getvalue())
+
+
+def start(folder, *words, **options):
+    """Start a command in a process group of its own."""
+    command = [sys.executable, "-c", "import sys; from finsweep.cli import main; sys.exit(main())"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen([*command, *map(str, words)], cwd=folder, start_new_session=True, **pipes | options)
+
+
+def finish(process, expect=0, timeout=600):
+    text, _ = process.communicate(timeout=timeout)
+    assert process.returncode == expect, text
+    return text
+
+
+def jobs(out):
+    return {job.name: job for job in Manifest.load(out).load_jobs(out)}
+
+
+def stored(store, kind):
+    """The folders of a store's finished stages of one kind."""
+    return sorted(path.parent for path in store.glob(f"{kind}/*/stage.json") if not path.parent.suffix)
+
+
+def until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
