@@ -1,5 +1,6 @@
 """The one place that decides what is correct: for rewards, filters and evaluation alike."""
 
+from finsweep.grading.file import grade_file
 from finsweep.grading.judge import Grader
 from finsweep.grading.protocols import PROTOCOLS
 from finsweep.grading.rules import final_answer, grade
@@ -8,4 +9,4 @@ from finsweep.grading.text import language_of
 VERSION = 1
 """Goes up whenever a verdict can change, so that stored verdicts are made again."""
 
-__all__ = ["PROTOCOLS", "VERSION", "Grader", "final_answer", "grade", "language_of"]
+__all__ = ["PROTOCOLS", "VERSION", "Grader", "final_answer", "grade", "grade_file", "language_of"]

@@ -26,6 +26,10 @@ _LATEX = re.compile(
 )
 
 
+class UnusableGold(UserError):
+    """No response could match this gold."""
+
+
 @dataclass(frozen=True, slots=True)
 class Gold:
     kind: Kind
@@ -36,7 +40,7 @@ class Gold:
 
 
 def parse(gold: Any, kind: str | None = None, unit: str | None = None) -> Gold:
-    """Raises UserError for a gold that no response could match."""
+    """The gold in the form that its kind is compared in."""
     if kind is not None and kind not in KINDS:
         raise unknown("kind", str(kind), KINDS)
     return _parse(_text(gold), kind, unit)
@@ -57,7 +61,7 @@ def _text(gold: Any) -> str:
 def _parse(text: str, kind: Kind | None, unit: str | None) -> Gold:
     items = (text,) if kind == "math" else _items(text)
     if not items or not all(items):
-        raise UserError("The gold answer is empty.")
+        raise UnusableGold("The gold answer is empty.")
     kind = kind or _infer(items)
     joined = plain(", ".join(items)).removesuffix("\\n")
     value: Quantity | bool | str | tuple[str, ...] | None
@@ -76,7 +80,7 @@ def _parse(text: str, kind: Kind | None, unit: str | None) -> Gold:
         case "span":
             value = (whole(joined) if len(items) == 1 else None) or items
     if value is None:
-        raise UserError(f"The gold answer '{text[:60]}' is not of the kind '{kind}'.")
+        raise UnusableGold(f"The gold answer '{text[:60]}' is not of the kind '{kind}'.")
     return Gold(kind, text, value, scale_named(unit))
 
 
