@@ -1,6 +1,7 @@
 import pytest
 import torch
 import transformers
+from peft import LoraConfig, get_peft_model
 from support.decoders import ARCHITECTURES, DEVICES, STOP, count_tokens, decoder, tokens
 
 from finsweep.config.sampling import Sampling
@@ -35,6 +36,18 @@ def test_greedy_tokens_equal_those_of_transformers(architecture, lora, device):
     assert ours == [[greedy(model, prompt)] for prompt in PROMPTS]
     assert len({len(answer[0]) for answer in ours}) > 1
     assert model.training
+
+
+@pytest.mark.parametrize("options", [{}, {"use_dora": True}, {"use_rslora": True}, {"lora_bias": True}])
+def test_each_kind_of_lora_is_honoured_also_when_disabled_and_left_unchanged(options):
+    adapter = LoraConfig(r=4, target_modules=["q_proj", "v_proj"], init_lora_weights=False, **options)
+    model = get_peft_model(decoder("qwen2"), adapter)
+    before = {name: weight.clone() for name, weight in model.state_dict().items()}
+    assert answers(model, QUESTIONS[:2]) == [[greedy(model, prompt)] for prompt in QUESTIONS[:2]]
+    with model.disable_adapter():
+        assert answers(model) == answers(decoder("qwen2"))
+    torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
+    assert not any("forward" in vars(module) for module in model.modules())
 
 
 def test_another_architecture_says_so_and_gives_its_own_greedy_tokens():

@@ -4,7 +4,7 @@ torch sends them to MKL, which on AMD processors reaches under half of oneDNN's 
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch import Tensor
 _SMALLEST = 128
 """With a thinner right-hand matrix, such as a LoRA factor, oneDNN's set-up costs more than it saves."""
 
+_USUAL_ROWS = 16
 _active: list[torch.library.Library] = []
 
 
@@ -28,6 +29,14 @@ def fast_cpu_matmul() -> Iterator[None]:
         yield
     finally:
         _active.pop()._destroy()
+
+
+def fixed_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+    """A linear layer without gradient, for an fp32 `weight` on the CPU that will not change."""
+    if not _helps():
+        return lambda x: torch.nn.functional.linear(x, weight, bias)
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+    return lambda x: torch.ops.mkldnn._linear_pointwise.default(x, packed, bias, "none", [], "")
 
 
 def _helps() -> bool:

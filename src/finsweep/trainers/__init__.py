@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from finsweep.trainers.dpo import DPOTrainer
     from finsweep.trainers.grpo import GRPOTrainer
-    from finsweep.trainers.ppo import PPOTrainer
+    from finsweep.trainers.ppo import PPOConfig, PPOTrainer
 
-__all__ = ["DPOTrainer", "GRPOTrainer", "PPOTrainer"]
-_HOMES = {"DPOTrainer": "dpo", "GRPOTrainer": "grpo", "PPOTrainer": "ppo"}
+__all__ = ["DPOTrainer", "GRPOTrainer", "PPOConfig", "PPOTrainer"]
+_HOMES = {"DPOTrainer": "dpo", "GRPOTrainer": "grpo", "PPOConfig": "ppo", "PPOTrainer": "ppo"}
 
 
 def __getattr__(name: str) -> Any:

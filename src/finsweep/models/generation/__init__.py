@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 
 from torch import nn
 
@@ -10,6 +11,7 @@ from finsweep.config.sampling import Sampling
 from finsweep.errors import UserError
 from finsweep.models.generation import plain, shared
 from finsweep.models.generation.batching import Family, batches, cache_budget, families
+from finsweep.models.generation.frozen import frozen_layers
 from finsweep.models.generation.sampler import Sampler
 from finsweep.models.matmul import fast_cpu_matmul
 from finsweep.models.sharing import can_share, without_adapter_wrapper
@@ -54,14 +56,15 @@ def complete(
     rows = [tuple(prompt) for prompt in prompts]
     if not all(rows):
         raise UserError(f"Prompt {rows.index(())} has no tokens.")
-    if can_share(model):
+    sharing = can_share(model)
+    if sharing:
         model, decode, found = without_adapter_wrapper(model), shared.decode, families(rows)
     else:
         decode, found = plain.decode, [Family([at], len(row), 0) for at, row in enumerate(rows)]
     training = [module for module in model.modules() if module.training]
     model.eval()
     try:
-        with fast_cpu_matmul():
+        with fast_cpu_matmul(), frozen_layers(model) if sharing and rows else nullcontext():
             for batch in batches(found, sampler.max_new_tokens, cache_budget(model)):
                 yield from decode(model, batch, rows, seeds, sampler)
     finally:

@@ -7,9 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_LIKELY = 256
-"""A nucleus is nearly always among this many tokens, which spares sorting the vocabulary."""
-
 
 @dataclass(frozen=True, slots=True)
 class Sampler:
@@ -51,9 +48,8 @@ class Sampler:
 def _nucleus_floor(probs: Tensor, top_p: float) -> Tensor:
     """The least probability among the likeliest tokens that hold `top_p` of each row's total."""
     mass = top_p * probs.sum(-1, keepdim=True)
-    top = probs.topk(min(_LIKELY, probs.size(1))).values
-    if (top.sum(-1, keepdim=True) < mass).any():
-        top = probs.sort(descending=True).values
+    # NumPy's vectorised sort is over ten times faster than torch's on a CPU.
+    top = (torch.from_numpy(np.sort(probs.numpy())) if probs.is_cpu else probs.sort().values).flip(-1)
     return top.gather(1, torch.searchsorted(top.cumsum(-1), mass).clamp(max=top.size(1) - 1))
 
 

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from finsweep.models.sharing.attention import attend_tree
-from finsweep.models.sharing.backbone import arguments, why_not
+from finsweep.models.sharing.backbone import arguments, prepare, why_not
 from finsweep.models.sharing.tree import PrefixTree
 
 __all__ = ["can_share", "share_scoring", "watch_states", "without_adapter_wrapper"]
@@ -44,6 +44,7 @@ def share_scoring(model: nn.Module) -> None:
     plain = model.forward
     if getattr(plain, "shares_prompts", False):
         return
+    prepare(model.get_submodule("model"))
 
     @functools.wraps(plain.__func__)  # `generate` checks its arguments against the signature.
     def forward(self: nn.Module, *args: Any, **kwargs: Any) -> Any:

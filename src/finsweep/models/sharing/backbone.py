@@ -34,16 +34,21 @@ def why_not(model: nn.Module) -> str | None:
     return None
 
 
-def arguments(
-    backbone: nn.Module, tokens: Tensor, positions: Tensor, attend: Attend, pick: Tensor
-) -> dict[str, Any]:
-    """The keyword arguments that make `backbone` use `attend`, and return the states at `pick` alone."""
+def prepare(backbone: nn.Module) -> None:
+    """Add the hooks that `arguments` rely on, once."""
     if _pick not in backbone._forward_hooks.values():
-        backbone.register_forward_hook(_pick, with_kwargs=True, prepend=True)
+        backbone.register_forward_hook(_pick, with_kwargs=True)
         for layer in backbone.get_submodule("layers").children():
             attention = layer.get_submodule("self_attn")
             attention.register_forward_pre_hook(_switch, with_kwargs=True)
             attention.register_forward_hook(_switch_back, always_call=True)
+
+
+def arguments(
+    backbone: nn.Module, tokens: Tensor, positions: Tensor, attend: Attend, pick: Tensor
+) -> dict[str, Any]:
+    """The keyword arguments that make `backbone` use `attend`, and return the states at `pick` alone."""
+    prepare(backbone)
     return {
         "input_ids": tokens,
         "position_ids": positions,
