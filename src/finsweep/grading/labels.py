@@ -8,8 +8,8 @@ from finsweep.grading.text import sentences
 
 # Yes or no
 
-_YES = r"yes|true|correct|是的|是|对的|对|正确|会|能|有|可以|符合|构成|属于|违规|存在"
-_NO = rf"no|false|incorrect|否|错误|错的?|不(?:{_YES})?|没有|未违规|并非如此"
+_YES = r"yes|true|correct|是的|是|肯定的|对的|对|正确|会|能|有|可以|符合|构成|属于|违规|存在"
+_NO = rf"no|false|incorrect|not (?:true|correct)|否定的|否|错误|错的?|不(?:{_YES})?|没有|未违规|并非如此"
 _STANDALONE = r"(?=\s*(?:[^\w\s]|$|\n|(?:or|and|because|since|as|it|the|they)\b|或|还是))"
 _POLAR = re.compile(
     rf"(?:(?P<no>{_NO})|{_YES}|(?P<digit>[01](?:\.0)?(?![.,]?\d)(?=[\s.。]*$))){_STANDALONE}", re.I
@@ -48,6 +48,8 @@ def _yes_no_opening(text: str, lead: str = "") -> Reading[bool] | None:
     parts = sentences(text.lstrip(_QUOTES))
     if not parts or not _POLAR.match(parts[0]):
         return None
+    if re.match(rf"(?:{_YES}|{_NO})(?:或者?|还是)", parts[0]):
+        raise hedged()
     others = [part for part in parts[1:3] if is_alternative(part) or polarity(part) is not None]
     return _verdict(set().union(*map(_verdicts, [parts[0], *others])))
 
@@ -94,7 +96,10 @@ _AFFIRMED_AFTER = re.compile(
     r" ?(?:\([^()]{0,60}\) )?(?:(?:is|are) (?:both |all |the )?(?:correct|right|true|best|answer)"
     "|的?(?:说法|表述)?[均都是]{0,2}(?:正确|对|符合题意|当选))"
 )
-_AFFIRMED_BEFORE = re.compile(r"(?:(?i:choose|select|pick|go with)|(?<![不能])选择?|的是|的有|答案)[ :]*$")
+_REJECTED_AFTER = re.compile(r" ?(?:(?:is|are) (?:not|incorrect|wrong)|的?(?:说法)?[均都]?(?:错误|有误|不))")
+_AFFIRMED_BEFORE = re.compile(
+    r"(?:(?i:choose|select|pick|go with)|(?<![不能])(?<!不应)选择?|的是|的有|答案)[ :]*$"
+)
 _CLAUSE = re.compile(
     r"[;]|,(?! ?(?:and |or )?\(?[A-J]\)?(?:[, ]*$|,| and| or))|\b(?:but|so|while|because)\b|但|故|(?=而非|rather)"
 )
@@ -142,11 +147,8 @@ def _choice_opening(text: str, lead: str = "") -> Reading[str] | None:
     if not found:
         return None
     line, *lines = rest.split("\n")
-    if (
-        re.match(r" ?(?:(?:is|are) (?:not|incorrect|wrong)|的?(?:说法)?[均都]?(?:错误|有误|不))", line)
-        and not lead
-    ):
-        return None
+    if _REJECTED_AFTER.match(line):  # "the answer is B, A is wrong" chooses B
+        return _chosen(found[:1], certain=False) if lead and (len(found) == 1 or "," in text[:3]) else None
     if (either := _EITHER.search(line)) and set(
         _leading_run(line[either.end() :].removeprefix(" be").lstrip("是"))[0]
     ) - set(found):
@@ -221,7 +223,7 @@ def _order_prose(text: str) -> Reading[str] | None:
         if runs:
             return _ordered(runs.pop(), certain=index == len(parts) - 1)
     listed = "".join(label[1] for line in text.split("\n") if (label := _LINE_LABEL.match(line)))
-    named = "".join(label for label in _LETTERS.findall(text) if len(label) == 1)
+    named = "" if _REJECTION.search(text) else "".join(x for x in _LETTERS.findall(text) if len(x) == 1)
     return _order_opening(text) or _ordered(listed or named, certain=False)
 
 

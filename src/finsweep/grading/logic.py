@@ -22,7 +22,7 @@ from finsweep.records import Problem, Verdict
 LONGEST_TRACE = 100_000
 """Characters. A longer trace is not checked, and earns nothing."""
 
-_ADDED_CONSTANTS = {1, 100}
+_ADDED_CONSTANTS = {0, 1, 100}
 _FACTORS = {*range(1, 13), 0.5, 52, 100, 360, 365, 1e3, 1e4, 1e6, 1e8, 1e9}
 _VERBS = {
     "+": r"\b(?:add|sum|total|plus|combin|together)|加|合计|总|之和",
@@ -190,7 +190,7 @@ class _Trace:
         """True for a figure of the document or an earlier result, False for a constant."""
         quantity = operand.quantity
         size = abs(quantity.number)
-        if self._known(quantity) and size not in (0, 1):
+        if _is(quantity, self.results, signed=False) or (self.in_document(quantity) and size not in (0, 1)):
             return True
         if size in (_FACTORS if operand.scales else _ADDED_CONSTANTS) or self._known(quantity):
             return False
@@ -252,7 +252,7 @@ def _conclude(problem: Problem, trace: _Trace, reasoning: str, final: str) -> Ve
 
 
 def _quoted(problem: Problem, reasoning: str, final: str) -> str | None:
-    text = spans.stated(final)[0].strip(" .。")
+    text = spans.stated(final).strip(" .。")
     documents = narrow(problem.context).casefold(), reasoning.casefold()
     wordy = len(text) > 1 and not whole(text)
     return text if wordy and all(text.casefold() in document for document in documents) else None

@@ -65,7 +65,7 @@ _PREPOSITION = _before(
 )
 _ASSERTION = _before(
     r"\b(?:is|was|are|were|be|been|by|equals?|equal to|totals?|total+ed|gives?|yields?|leaves?|gets?|reach\w*"
-    r"|(?:comes?|came|amount\w*|works?|rounds?|rounded)(?: out)? to|(?:stands?|stood|valued|arrive\w*) at"
+    r"|(?:comes?|came|amount\w*|works?|rounds?|rounded)(?: out)? to|c[ao]mes? in at|(?:stands?|stood|valued|arrive\w*) at"
     r"|result\w* in)|[=≈:为是得达]|等于|得到|达到|合计|共计?|增长|增加|上升|下降|减少"
 )
 _FELL = _before(rf"(?:{_FALL})(?: by| of| (?:in|from) [^,;]{{1,50}} (?:by|of))?")
@@ -78,7 +78,8 @@ _CONCLUSION = re.compile(
     r"\b(?:therefore|thus|hence|so|in conclusion|overall|finally)\b|因此|所以|综上|故|最终", re.I
 )
 _ASIDE = re.compile(
-    r"\b(?:because|since|while|whereas|although|though|driven|due to|of which|where)\b|因为|其中|由于", re.I
+    r"\b(?:because|since|while|whereas|although|though|driven|due to|of which|where|based on|(?:up|down) from|compared)\b|因为|其中|由于",
+    re.I,
 )
 _COMMENT = re.compile(
     r"\W*(?:this|that|note|it|which|for (?:reference|comparison)|n\.b)\b|\W*(?:这|注|说明|其中)", re.I
@@ -211,7 +212,7 @@ def _asserted(sentence: str, found: list[Quantity], lead: str = "") -> tuple[Rol
         ranked = after if any(rank > Role.TIME for rank, _ in after) else ranked
     if aside := _ASIDE.search(sentence, ranked[0][1].end):
         main = [(rank, quantity) for rank, quantity in ranked if quantity.end <= aside.start()]
-        ranked = main if any(rank >= Role.MENTIONED for rank, _ in main) else ranked
+        ranked = main if any(rank > Role.TIME for rank, _ in main) else ranked
     best, chosen = max(reversed(ranked), key=lambda pair: pair[0])
     alone = all(restates(chosen, quantity) for rank, quantity in ranked if rank >= min(best, Role.MENTIONED))
     return best, _reading(chosen, found, sentence, lead, alone)

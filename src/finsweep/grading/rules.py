@@ -66,12 +66,12 @@ def final_answer(response: str, kind: str | None = None) -> str | None:
 def _read(final: str, kind: str) -> Reading[Any]:
     if kind in _READERS:
         return _READERS[kind].read(final)
-    text = symbolic.expression(final) if kind == "math" else spans.stated(final)[0].rstrip(".。")
+    text = symbolic.expression(final) if kind == "math" else spans.stated(final).rstrip(".。")
     return Reading(text, text)
 
 
 def _apparent_kind(final: str) -> str:
-    text = spans.stated(final)[0]
+    text = spans.stated(final)
     if (statement := next(statements(final), None)) and statement.box:
         return parse(statement.box).kind
     if YES_NO.opening(text, "") and not whole(text):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from finsweep.grading.agreement import Finding, compare
 from finsweep.grading.layout import WINDOW, statements
 from finsweep.grading.quantity import Quantity, Scale, scan
+from finsweep.grading.reading import is_alternative
 from finsweep.grading.text import HAN, plain, sentences
 
 Token = str | Quantity
@@ -14,42 +15,52 @@ _WORD = re.compile(rf"[{HAN}]|[^\W_{HAN}]+|[,;、/:]")
 _ARTICLES = {"a", "an", "the", "s"}
 _SEPARATORS = {",", ";", "、", "/", "and", "和", "与", "及"}
 _DOUBT = {"or", "not", "no", "never", "neither", "nor", "either", "t", "maybe", "或", "不", "非", "没", "未"}
+_COPULAS = {"is", "was", "are", "were", "为", "是"}
 _LINKS = {
-    *"is was are were be by to of in on at from as for with using uses use used under include includes".split(),
+    *_COPULAS,
+    *"be by to of in on at from as for with using uses use used under include includes".split(),
     *"has had have because since which that method basis segment respectively it they".split(),
-    *":为是于在用有括了的法",
+    *":于在用有括了的法",
 }
 _SURROUNDING = 24
 """Words that a sentence may put around the spans. Copying the document is not an answer."""
 
 
-def stated(final: str) -> list[str]:
-    """The texts that may be the answer: what is announced, or else all of it; and their key sentences."""
+def stated(final: str) -> str:
+    """The box, what follows an announcement of the answer, or else all of the text."""
     statement = next(statements(final), None)
     if statement and statement.box is not None:
-        return [plain(statement.box)]
-    text = plain(statement.text if statement else final[-WINDOW:]).strip()
-    return (
-        [text, plain(final[-WINDOW:]), *sentences(text)[:1]] if statement else [text, *sentences(text)[-1:]]
-    )
+        return plain(statement.box)
+    return plain(statement.text if statement else final[-WINDOW:]).strip()
 
 
 def check(final: str, golds: Sequence[str], unit: Scale | None) -> Finding:
     """Right if the answer holds every span and no rival to them. Paraphrase is left to a judge."""
     spans = sorted((_content(_tokens(plain(gold))) for gold in golds), key=len, reverse=True)
-    texts = stated(final)
-    for text in dict.fromkeys(texts):
-        tokens = _tokens(text)
-        around = _without(tokens, spans, unit)
-        if around is not None and not _content([token for gap in around for token in gap]):
+    text = stated(final)
+    for candidate in dict.fromkeys((text, plain(final[-WINDOW:]))):  # a gold may itself say "answer:"
+        around = _without(_tokens(candidate), spans, unit)
+        if around is not None and not any(map(_content, around)):
             return Finding(True, "the same words")
-        if around is not None and _only_frames(around):
-            return Finding(True, "the gold, in a sentence", certain=False)
-        if around is not None and _DOUBT.intersection(token for gap in around for token in gap):
-            return Finding(False, "the gold is named, but hedged or denied", certain=False)
-    if len(spans) == 1 and _is_core(_content(_tokens(texts[0])), spans[0], unit):
+    around = _without(_tokens(_key_sentences(final, text, golds)), spans, unit)
+    if around is not None and _only_frames(around):
+        return Finding(True, "the gold, in a sentence", certain=False)
+    if around is not None:
+        return Finding(False, "the gold is named, but not as the one answer", certain=False)
+    if len(spans) == 1 and _is_core(_content(_tokens(text)), spans[0], unit):
         return Finding(True, "the gold, less a few words at its ends", certain=False)
     return Finding(False, "different words", certain=False)
+
+
+def _key_sentences(final: str, text: str, golds: Sequence[str]) -> str:
+    """The sentence after an announcement, or else the last; all of a list or of a gold that has several."""
+    parts = sentences(text)
+    if len(parts) < 2 or any(len(sentences(gold)) > 1 for gold in golds):
+        return text
+    announced = next(statements(final), None) is not None
+    key, neighbour = parts[:2] if announced else parts[:-3:-1]
+    listed = is_alternative(parts[1 if announced else -1]) or len(_tokens(neighbour)) < 4
+    return text if listed else key
 
 
 def _tokens(text: str) -> list[Token]:
@@ -69,7 +80,7 @@ def _content(tokens: list[Token]) -> list[Token]:
 def _equal(token: Token, gold: Token, unit: Scale | None) -> bool:
     if isinstance(token, str) or isinstance(gold, str):
         return token == gold
-    return compare(token, gold, unit).correct or (unit is not None and compare(token, gold).correct)
+    return compare(token, gold, unit).correct
 
 
 def _locate(tokens: list[Token], span: list[Token], unit: Scale | None, taken: set[int]) -> range | None:
@@ -102,7 +113,9 @@ def _only_frames(around: list[list[Token]]) -> bool:
     words = [token for gap in around for token in gap]
     if len(words) > _SURROUNDING + 4 * len(between) or _DOUBT.intersection(words):
         return False
-    if any(len(gap := _content(tokens)) and not _LINKS.intersection(gap) for tokens in between):
+    if sum(word in _COPULAS for word in words) > 1 + len(between) or (_content(before) and len(after) > 6):
+        return False
+    if any(_content(gap) and _LINKS.isdisjoint(gap) for gap in between):
         return False
     after = after[1:] if after[:1] == [","] else after
     return (not before or before[-1] in _LINKS) and (not after or after[0] in _LINKS)

@@ -19,13 +19,14 @@ _GROUPS = {"万": 10**4, "亿": 10**8, "thousand": 10**3, "million": 10**6, "bil
 _WORD = f"(?:{'|'.join(_WORDS)})\\b"
 _ENGLISH = re.compile(
     rf"\b(?<!the )(?<!no )(?P<whole>{_WORD}(?:(?:[ -](?:hundred|thousand|million|billion)(?: and)?){{0,2}}"
-    rf"[ -]{_WORD}){{0,12}}(?: hundred)?)(?: point(?P<decimals>(?: {_WORD}){{1,8}}))?(?! of\b)",
+    rf"[ -]{_WORD}){{0,12}}(?: hundred)?)(?: point(?P<decimals>(?: {_WORD}){{1,8}}))?"
+    r"(?P<scale> thousand| million)?(?! of\b)",
     re.I,
 )
 _DIGIT = f"[{''.join(_DIGITS)}]"
 # A numeral is told from a word like 一般 or 十分 by what stands on both sides of it.
 _CHINESE = re.compile(
-    rf"(?:^|(?<=[为是约有了共达计之负长降少加:\s]))(?P<whole>(?:{_DIGIT}|[十拾])(?:{_DIGIT}|[十百千拾佰仟万亿]){{0,24}}?)"
+    rf"(?:^|(?<=[为是约有了占共达计之负长降少加:\s]))(?P<whole>(?:{_DIGIT}|[十拾])(?:{_DIGIT}|[十百千拾佰仟万亿]){{0,24}}?)"
     rf"(?:点(?P<decimals>{_DIGIT}{{1,8}}))?(?P<tenths>成)?(?=[万亿]{{0,2}}(?:[元美个倍年天家股次人项,.。\s]|$))"
 )
 
@@ -36,8 +37,11 @@ def with_digits(text: str) -> str:
 
 
 def _english(match: re.Match[str]) -> str:
-    whole, decimals = (re.findall("[a-z]+", (part or "").lower()) for part in match.groups())
-    return _written([word for word in whole if word != "and"], decimals, _WORDS)
+    whole, decimals = (re.findall("[a-z]+", (match[name] or "").lower()) for name in ("whole", "decimals"))
+    scale = match["scale"] or ""
+    if {"thousand", "million", "billion"} & set(whole) and match["scale"]:
+        whole, scale = [*whole, match["scale"].strip().lower()], ""
+    return _written([word for word in whole if word != "and"], decimals, _WORDS) + scale
 
 
 def _chinese(match: re.Match[str]) -> str:
