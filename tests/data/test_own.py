@@ -57,7 +57,7 @@ def test_typed_cells_become_the_text_that_was_meant(tmp_path):
         {"A": "cash", "B": "debt", "C": None, "answer": "b"},
         {"options": ["cash", "debt"], "answer": "debt"},
         {"options": "{'A': 'cash', 'B': 'debt'}", "answer": "(B)"},
-        {"options": "A. cash\nB. debt", "answer": "B"},
+        {"Choices": "A. cash\nB. debt", "answer": "B"},
     ],
 )
 def test_options_as_people_write_them(tmp_path, cells):

@@ -3,6 +3,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import yaml
 from support.data_files import save
 
 from finsweep.config.data import Benchmarks, DataConfig
@@ -197,3 +198,21 @@ def test_problems_survive_the_store(tmp_path):
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     with pytest.raises(UserError, match="in format 1"):
         load_problems(save(tmp_path / "other.parquet", [{"id": "x"}]))
+
+
+CONF = Path(__file__).parents[2] / "conf"
+
+
+@pytest.mark.parametrize("name", sorted({path.stem for path in CONF.glob("data/*.yaml")} - {"own"}))
+def test_every_shipped_mix_loads(name, data_dir):
+    cfg = DataConfig(**yaml.safe_load((CONF / f"data/{name}.yaml").read_text()), overlap="keep")
+    data = training_data(cfg, data_dir=data_dir)
+    assert (set(sources(data.sft)), set(sources(data.rl))) == (set(cfg.sft_weights), set(cfg.rl_weights))
+    assert benchmark_names(None, cfg)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in CONF.glob("eval/*.yaml")))
+def test_every_shipped_suite_loads(name, data_dir):
+    suite = Benchmarks(**yaml.safe_load((CONF / f"eval/{name}.yaml").read_text()))
+    for benchmark in benchmark_names(suite, DataConfig()):
+        assert load_benchmark(benchmark, DataConfig(), data_dir=data_dir).problems

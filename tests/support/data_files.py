@@ -94,7 +94,8 @@ def dianjin_choice_row(number):
 
 def fincot_row(question, response):
     return {
-        "Question": f"Please answer the given question.\nContext: Sales were 80, then 92.\nQuestion: {question}\nAnswer:",
+        "Question": "Please answer the given question.\nContext: Sales were 80, then 92.\n"
+        f"Question: {question}\nAnswer:",
         "Reasoning_process": "Let me think. 92 - 80 = 12.",
         "Final_response": response,
         "Negative_reasoning_process": "Let me guess.",

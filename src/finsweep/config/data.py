@@ -59,13 +59,13 @@ class Columns(Section):
     gold: str | None = None
     """The right answer. Also looked for as `answer`."""
     context: str | None = None
-    """The document that the question is about."""
+    """The document that the question is about. Also looked for as `document` and `passage`."""
     id: str | None = None
     """A unique name for the row. Without one, the text is hashed."""
     cluster: str | None = None
     """The document's name. Without one, rows with the same context form a cluster."""
     options: str | tuple[str, ...] | None = None
-    """One column with a list of options, or one column per option. Also looked for as `A`, `B`, ..."""
+    """A column of lists, or a column per option. Also looked for as `choices`, and as `A`, `B`, ..."""
     kind: str | None = None
     """The kind of answer."""
     multiple: str | None = None

@@ -141,7 +141,7 @@ SOURCES: list[Source] = [
         read=exams.read_cflue,
         files={"train": _CFLUE_DEV},
         test_share=0.2,
-        note="a non-standard split of CFLUE's dev file by question hash, not comparable with published scores.",
+        note="a non-standard split of the dev file by question hash; published scores do not compare.",
     ),
     Remainder(
         name="cflue_rest",

@@ -33,7 +33,7 @@ def printed_number(text: str) -> Decimal | None:
 
 
 def number_or_span(text: str) -> tuple[str, Kind]:
-    """The gold and the kind of an answer copied from a document. A year is a span, since near is not right."""
+    """The gold and the kind of an answer copied from a document. A year is a span, not an amount."""
     text = text.strip()
     value = printed_number(text)
     if value is None or re.fullmatch(r"(19|20)\d\d", text):

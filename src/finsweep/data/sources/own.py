@@ -67,6 +67,8 @@ def _found(columns: Columns, row: Row, path: Path) -> Columns:
     present = {column_key(name): name for name in row}
     found: dict[str, Any] = {field: column or present.get(column_key(field)) for field, column in columns}
     found["gold"] = found["gold"] or present.get("answer")
+    found["context"] = found["context"] or present.get("document") or present.get("passage")
+    found["options"] = found["options"] or present.get("choices")
     if not found["gold"]:
         raise UserError(
             f"{path} has no column 'gold' or 'answer'. Set columns.gold to one of: {', '.join(row)}."

@@ -49,7 +49,7 @@ class Steps:
         return result
 
     def leading_to(self, result: Term, gold: str) -> str | None:
-        """The trace, if its result is `gold` as printed. A fraction gets one more step to become a percent."""
+        """The trace, if its result is `gold`. A fraction gets one more step to become a percent."""
         wanted = printed_number(gold)
         if wanted is None:
             return None
