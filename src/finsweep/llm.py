@@ -1,4 +1,4 @@
-"""The one client for every call to a language model: concurrent, cached on disk, with a deadline and a cap."""
+"""The one client for every LLM call: concurrent, cached on disk, with a deadline and a cap."""
 
 import asyncio
 import hashlib
@@ -141,7 +141,7 @@ class Client:
             if reply.text is None:
                 self._counts["failed"] += 1
             else:
-                await asyncio.to_thread(write_json, path, {"version": CACHE_VERSION, "reply": asdict(reply)})
+                write_json(path, {"version": CACHE_VERSION, "reply": asdict(reply)})
             return reply
 
     @asynccontextmanager

@@ -153,7 +153,7 @@ def test_protocols_differ_as_the_papers_do(response, gold, verdicts):
         ("<think>12</think><answer>Sales rose by $4.5 million in 2020.</answer>", "$4.5 million"),
         ("Sales fell by 12%.", "-12%"),
         ("No, 5 is below 7.", "no"),
-        ("\\boxed{CA}", "AC"),
+        ("\\boxed{A, C}", "AC"),
         ("The answer is B.", "B"),
         ("5 or 7", None),
         ("<think>5", None),

@@ -1,5 +1,6 @@
 """When two quantities are the same amount."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -38,7 +39,8 @@ def compare(answer: Quantity, gold: Quantity, unit: Scale | None = None, *, inex
             return Finding(True, "equal" if error < _NOISE else "equal after rounding", error < NEAR)
     if any(_rounds(-answer, gold, ratio) for ratio in ratios):
         return Finding(False, "wrong sign")
-    if any(_error(answer.number * 10.0**power, gold.number) < NEAR / 4 for power in range(-12, 13) if power):
+    power = round(math.log10(_size(gold)) - math.log10(_size(answer)))
+    if 0 < abs(power) <= 12 and _error(answer.number * 10.0**power, gold.number) < NEAR / 4:
         return Finding(False, "wrong scale", certain=bool(answer.scale and gold.scale))
     near = any(_error(answer.number * ratio, gold.number) < NEAR for ratio in ratios)
     return Finding(False, "close, but not equal after rounding" if near else "a different value", not near)
@@ -57,9 +59,9 @@ def _conversions(answer: Quantity, gold: Quantity, scale_is_implied: bool) -> It
     """The factors that may take the answer's number to the gold's scale."""
     yield answer.factor / gold.factor
     # A bare number may be in the other side's scale, as cells of a table are; but $47 is not $47 million.
-    if (answer.scale is None) != (gold.scale is None):
-        if answer.scale or not answer.currency or scale_is_implied:
-            yield 1.0
+    one_is_bare = (answer.scale is None) != (gold.scale is None)
+    if one_is_bare and (answer.scale or not answer.currency or scale_is_implied):
+        yield 1.0
 
 
 def _rounds(answer: Quantity, gold: Quantity, ratio: float) -> bool:
@@ -89,6 +91,10 @@ def _rounds_to(fine: float, coarse: float, step: float) -> bool:
     if excess > 0 and step >= 1:
         return excess < step * (0.5 - 1e-6)
     return abs(excess) <= step * (0.5 + 1e-6)
+
+
+def _size(quantity: Quantity) -> float:
+    return abs(quantity.number) or 1e-300
 
 
 def _error(value: float, gold: float) -> float:

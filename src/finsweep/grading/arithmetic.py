@@ -26,7 +26,8 @@ _SPELLINGS = {
     "^": r"\^",
     "(": r"[(\[{]",
     ")": r"[)\]}]",
-    "=": r"[=≈]|(?:, )?(?:\b(?:which|that) )?\b(?:is equal to|is|equals|gives(?: us| me)?|leaves|makes|comes(?: out)? to)\b"
+    "=": r"[=≈]|(?:, )?(?:\b(?:which|that) )?\b(?:is equal to|is"
+    r"|equals|gives(?: us| me)?|leaves|makes|comes(?: out)? to)\b"
     r"|,?(?:约?等于|得到?|约?为|是)",
     "": r"\s+|\b(?:about|approximately|roughly|around|shares|units)\b|[~$]",
 }

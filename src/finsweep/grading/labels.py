@@ -15,7 +15,8 @@ _POLAR = re.compile(
     rf"(?:(?P<no>{_NO})|{_YES}|(?P<digit>[01](?:\.0)?(?![.,]?\d)(?=[\s.。]*$))){_STANDALONE}", re.I
 )
 _CLAUSE_START = re.compile(
-    r"(?:^|[,;:/(\"']|--|\b(?:is|so|thus|therefore|hence|or|and|maybe|perhaps|be|say)\b|[为是或]|或者|因此|所以|说法|表述)"
+    r"(?:^|[,;:/(\"']|--|\b(?:is|so|thus|therefore|hence"
+    r"|or|and|maybe|perhaps|be|say)\b|[为是或]|或者|因此|所以|说法|表述)"
     r"[\s\"']*",
     re.I,
 )
@@ -76,10 +77,16 @@ YES_NO = Reader(_yes_no_opening, _yes_no_prose)
 _ENGLISH = (
     r"(?![AI] (?!(?:is|are|and|or|then|because|since|as|was|only|first|comes|followed|before)\b)[a-z]|I')"
 )
-_LABEL = rf"(?<![A-Za-z\d&/-](?=[A-J][A-Za-z]))(?<![A-Za-z\d]){_ENGLISH}[A-J]{{1,10}}(?![A-Za-z\d&]|股|公司|企业|银行)"
+_LABEL = (
+    rf"(?<![A-Za-z\d&/-](?=[A-J][A-Za-z]))(?<![A-Za-z\d]){_ENGLISH}[A-J]{{1,10}}(?![A-Za-z\d&]"
+    r"|股|公司|企业|银行)"
+)
 _NOUN = r"(?:(?i:options?|choices?|events?|steps?|both|either) ?|选项)?"
 _ITEM = rf"{_NOUN}[(\[【\"']?{_LABEL}[)\]】\"']?(?:选?项)?"
-_LINK = rf"(?:[ ,;、/&+>→⇒-]|\b(?:and|then|finally|followed by|before|maybe|possibly)\b|[和与及]|以及|然后|最后|再|{OR}){{0,8}}"
+_LINK = (
+    r"(?:[ ,;、/&+>→⇒-]|\b(?:and|then|finally|followed by"
+    rf"|before|maybe|possibly)\b|[和与及]|以及|然后|最后|再|{OR}){{0,8}}"
+)
 _RUN = re.compile(rf"{_ITEM}(?:{_LINK}{_ITEM}){{0,40}}")
 _LETTERS = re.compile(_LABEL)
 _EITHER = re.compile(rf"{OR}|maybe|possibly")
@@ -101,7 +108,8 @@ _AFFIRMED_BEFORE = re.compile(
     r"(?:(?i:choose|select|pick|go with)|(?<![不能])(?<!不应)选择?|的是|的有|答案)[ :]*$"
 )
 _CLAUSE = re.compile(
-    r"[;]|,(?! ?(?:and |or )?\(?[A-J]\)?(?:[, ]*$|,| and| or))|\b(?:but|so|while|because)\b|但|故|(?=而非|rather)"
+    r"[;]|,(?! ?(?:and |or )?\(?[A-J]\)?(?:[, ]*$|,| and"
+    r"| or))|\b(?:but|so|while|because)\b|但|故|(?=而非|rather)"
 )
 
 
@@ -201,10 +209,10 @@ def _order_opening(text: str, lead: str = "") -> Reading[str] | None:
     if numbered := _NUMBERED.match(text.lstrip(_QUOTES)):
         return _ordered(re.sub(r"\D", "", numbered[0]))
     found, rest = _leading_run(text)
-    if len(found) > 1 and (either := _EITHER.search(line := rest.partition("\n")[0])):
-        if any(
-            len(other := _letters(run[0])) > 1 and other != found for run in _RUN.finditer(line, either.end())
-        ):
+    line = rest.partition("\n")[0]
+    if len(found) > 1 and (either := _EITHER.search(line)):
+        others = {_letters(run[0]) for run in _RUN.finditer(line, either.end())}
+        if any(len(other) > 1 for other in others - {found}):
             raise hedged()
     return _ordered(found) or _ordered(_listed_lines(text.split("\n")))
 

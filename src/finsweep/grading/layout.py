@@ -47,9 +47,11 @@ _BETWEEN_BOXES = re.compile(
 _STARS = r'[*_" ]{0,4}'
 _ANNOUNCEMENT = re.compile(
     rf"answers?(?: to (?:the|this|your) question)?{_STARS}"
-    r"(?:(?:is|are|(?:would|should|will|must|could|might|may) be)\b[ *]{0,3}[:：]?|[:：=]|(?<=final answer)\**\n)"
+    r"(?:(?:is|are|(?:would|should|will|must|could|might"
+    r"|may) be)\b[ *]{0,3}[:：]?|[:：=]|(?<=final answer)\**\n)"
     r"|(?:correct|right|best|final) (?:option|choice|order(?:ing)?|sequence)s? ?(?:is\b|are\b|would be|:)"
-    rf"|答案{_STARS}(?:应该?|就|可能)?(?:[是为选][:：]?|[:：】\n])|答[:：]|(?<![不能])(?:故|应该?|因此|所以|本题)选择?(?!项)"
+    rf"|答案{_STARS}(?:应该?|就|可能)?(?:[是为选][:：]?|[:：】\n])"
+    r"|答[:：]|(?<![不能])(?:故|应该?|因此|所以|本题)选择?(?!项)"
     r"|正确的?(?:选项|顺序|排序)应?[是为有:：]|####(?= ?-?[\d,.]{1,20}\s*$)"
 )
 _KEYWORDS = ("answer", "option", "choice", "order", "sequence", "答", "选", "正确", "####")

@@ -1,11 +1,10 @@
-"""Checks by rules that a trace is sound: right arithmetic, on the document's figures, leading to the answer."""
+"""Checks that a trace is sound: right arithmetic, on the document's figures, leading to the answer."""
 
 import math
 import operator
 import re
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise, permutations
 
@@ -26,9 +25,11 @@ _ADDED_CONSTANTS = {0, 1, 100}
 _FACTORS = {*range(1, 13), 0.5, 52, 100, 360, 365, 1e3, 1e4, 1e6, 1e8, 1e9}
 _VERBS = {
     "+": r"\b(?:add|sum|total|plus|combin|together)|加|合计|总|之和",
-    "-": r"\b(?:subtract|minus|differen|chang|increas|decreas|less|deduct|net\b|rose|fell|gr[eo]w)|减|差|增|降|变",
+    "-": r"\b(?:subtract|minus|differen|chang|increas|decreas"
+    r"|less|deduct|net\b|rose|fell|gr[eo]w)|减|差|增|降|变",
     "*": r"\b(?:multipl|times|product)|% of|乘",
-    "/": r"\b(?:divid|ratio|percent|proportion|portion|fraction|share of|per\b|out of|average)|除|比|率|占|平均",
+    "/": r"\b(?:divid|ratio|percent|proportion|portion"
+    r"|fraction|share of|per\b|out of|average)|除|比|率|占|平均",
 }
 _NAMED_OPERATIONS = {symbol: re.compile(pattern, re.I) for symbol, pattern in _VERBS.items()}
 _MORE = r">|\b(?:greater|higher|more|larger|bigger|above|exceeds?)\b|[大高多]于|超过"
@@ -93,9 +94,8 @@ def _is(stated: Quantity, values: Iterable[float], *, signed: bool = True) -> bo
             number = stated.number * factor
             error = abs(number - value) if signed else abs(abs(number) - abs(value))
             drift = 1e-9 if float(_key(value)).is_integer() or not math.isfinite(value) else 2e-4
-            if error <= min(
-                stated.step * factor * 0.500001 + drift * abs(number), 0.05 * abs(number) + 1e-12
-            ):
+            informative = error <= 0.05 * abs(number) + 1e-12 or (number and stated.step <= 0.01)
+            if informative and error <= stated.step * factor * 0.500001 + drift * abs(number):
                 return True
     return False
 
@@ -174,7 +174,8 @@ class _Trace:
         grounded = False
         for side, following in zip(chain, [*chain[1:], None], strict=True):
             if len(side.operands) > 1:
-                grounded |= any([self._source(operand, sentence) for operand in side.operands])  # noqa: C419
+                sources = [self._source(operand, sentence) for operand in side.operands]
+                grounded = grounded or any(sources)
                 (self.results if grounded else self.constants).extend(side.partial)
                 self.calculated = True
             if following and not _follows(side, following):
@@ -244,10 +245,8 @@ def _conclude(problem: Problem, trace: _Trace, reasoning: str, final: str) -> Ve
     elif problem.kind == "span" and (quoted := _quoted(problem, reasoning, final)):
         return Verdict(True, quoted, "the answer is quoted from the document", certain=False)
     elif problem.kind != "order":
-        with suppress(NoAnswer) if problem.kind != "numeric" else suppress():
-            reading = NUMERIC.read(final)
-            claim = reading.value
-            return _reached(claim.quantity, reading.text, trace, signed=not (claim.fell or claim.magnitude))
+        claim, written, _ = NUMERIC.read(final)
+        return _reached(claim.quantity, written, trace, signed=not (claim.fell or claim.magnitude))
     raise _Unsound("rules cannot check reasoning of this kind")
 
 

@@ -36,7 +36,10 @@ def _before(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?:{pattern})[\s:]*{_ABOUT}$", re.I)
 
 
-_ABOUT = r"(?:(?:about|approx\w*\.?|around|roughly|nearly|almost|exactly|only|just|an?|the|大?约为?|了|[~≈])\s*){0,2}"
+_ABOUT = (
+    r"(?:(?:about|approx\w*\.?|around|roughly|nearly|almost"
+    r"|exactly|only|just|an?|the|大?约为?|了|[~≈])\s*){0,2}"
+)
 _MONTH = (
     r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t?ember|ober)?\b\.?"
 )
@@ -47,7 +50,10 @@ _FALL = (
 )
 FALL = re.compile(_FALL, re.I)
 
-_DENIED = _before(r"\bnot(?: be| equal to)?|n't(?: be)?|\bnever|\binstead of|\bthan|\bat (?:least|most)|[<>≠]|不是|不为|而非|并非|不等于|[大小高低]于|至少")  # fmt: skip
+_DENIED = _before(
+    r"\bnot(?: be| equal to)?|n't(?: be)?|\bnever|\binstead of"
+    r"|\bthan|\bat (?:least|most)|[<>≠]|不是|不为|而非|并非|不等于|[大小高低]于|至少"
+)
 _OPERAND_BEFORE = re.compile(
     rf"(?:[\d%)\]元万亿]|illion|thousand)\s*(?:{_OPERATOR}|\btimes)[\s(\[]*$|\^$|\\sqrt\W*$", re.I
 )
@@ -60,12 +66,14 @@ _DURATION = re.compile(
     r" ?(?:(?:fiscal |trading )?(?:year|month|quarter|week|day|period)s?\b|年|个月|天)", re.I
 )
 _PREPOSITION = _before(
-    r"\b(?:from|versus|vs\.?|against|compared (?:to|with)|over|on|in|for|at|with|after|given|assuming|using|if"
+    r"\b(?:from|versus|vs\.?|against|compared (?:to|with)"
+    r"|over|on|in|for|at|with|after|given|assuming|using|if"
     r"|across|during|out of|including|excluding)|[从由较比按在]|\("
 )
 _ASSERTION = _before(
     r"\b(?:is|was|are|were|be|been|by|equals?|equal to|totals?|total+ed|gives?|yields?|leaves?|gets?|reach\w*"
-    r"|(?:comes?|came|amount\w*|works?|rounds?|rounded)(?: out)? to|c[ao]mes? in at|(?:stands?|stood|valued|arrive\w*) at"
+    r"|(?:comes?|came|amount\w*|works?|rounds?|rounded)(?: out)? to"
+    r"|c[ao]mes? in at|(?:stands?|stood|valued|arrive\w*) at"
     r"|result\w* in)|[=≈:为是得达]|等于|得到|达到|合计|共计?|增长|增加|上升|下降|减少"
 )
 _FELL = _before(rf"(?:{_FALL})(?: by| of| (?:in|from) [^,;]{{1,50}} (?:by|of))?")
@@ -78,7 +86,8 @@ _CONCLUSION = re.compile(
     r"\b(?:therefore|thus|hence|so|in conclusion|overall|finally)\b|因此|所以|综上|故|最终", re.I
 )
 _ASIDE = re.compile(
-    r"\b(?:because|since|while|whereas|although|though|driven|due to|of which|where|based on|(?:up|down) from|compared)\b|因为|其中|由于",
+    r"\b(?:because|since|while|whereas|although|though|driven|due to"
+    r"|of which|where|based on|(?:up|down) from|compared)\b|因为|其中|由于",
     re.I,
 )
 _COMMENT = re.compile(
@@ -86,7 +95,8 @@ _COMMENT = re.compile(
 )
 _REFUSAL = re.compile(
     r"(?:\bcannot|\bcan't|\bunable to|\bimpossible to) (?:be )?(?:determin|tell|answer|calculat|comput|say)"
-    r"|\b(?:not|n't) (?:sure|know)|(?:enough|insufficient) (?:information|data)|无法(?:确定|计算|判断|回答)|不确定",
+    r"|\b(?:not|n't) (?:sure|know)|(?:enough"
+    r"|insufficient) (?:information|data)|无法(?:确定|计算|判断|回答)|不确定",
     re.I,
 )
 _EITHER = re.compile(OR, re.I)
@@ -150,9 +160,9 @@ def _refuse_hedge(chosen: Quantity, found: list[Quantity], text: str) -> None:
             continue
         between = text[first.end : second.start]
         listed = _LISTED.fullmatch(between) and not re.search(r"from\W*$", text[: first.start], re.I)
-        if (listed or _EITHER.search(between)) and not restates(first, second):
-            if listed or first.dimension == second.dimension or not (first.dimension and second.dimension):
-                raise hedged()
+        alike = len({first.dimension, second.dimension} - {None}) < 2
+        if (listed or (alike and _EITHER.search(between))) and not restates(first, second):
+            raise hedged()
     if any(not restates(chosen, other) for other in found[2:]) and _only_values(found, text):
         raise hedged()
 
@@ -185,14 +195,15 @@ def _opening(text: str, lead: str) -> Reading[Claim] | None:
     if len(found) > 1 and (
         _EQUALS.search(sentence, first.end, found[1].start + 1) or role(first, sentence) <= Role.TIME
     ):
-        return _asserted(sentence, found, lead)[1] if _EQUALS.search(sentence) else _listed(found, sentence)
+        _refuse_list(found, sentence)
+        return _asserted(sentence, found, lead)[1] if _EQUALS.search(sentence) else None
     if len(parts) > 1 and (other := _bare(parts[1])) and _bare(sentence) and not restates(first, other):
         raise hedged()
     return None if role(first, sentence) == Role.DENIED else _reading(first, found, sentence, lead, True)
 
 
-def _listed(found: list[Quantity], sentence: str) -> None:
-    if _only_values(found, sentence):
+def _refuse_list(found: list[Quantity], sentence: str) -> None:
+    if len(found) > 1 and _only_values(found, sentence):
         raise hedged()
 
 
@@ -205,7 +216,7 @@ def _asserted(sentence: str, found: list[Quantity], lead: str = "") -> tuple[Rol
     """The last quantity of the highest role, in the clause that concludes the sentence."""
     ranked = [(rank, quantity) for quantity in found if (rank := role(quantity, sentence))]
     if not ranked:
-        _listed(found, sentence) if len(found) > 1 and "=" not in sentence else None
+        _refuse_list(found, sentence)
         return Role.DENIED, None
     for cue in _CONCLUSION.finditer(sentence):
         after = [(rank, quantity) for rank, quantity in ranked if quantity.start >= cue.end()]
@@ -235,10 +246,8 @@ def _prose(text: str) -> Reading[Claim] | None:
         if rank < Role.ASSERTED and _REFUSAL.search(sentence):
             raise NoAnswer("the response declines to answer")
         if not reading:
-            if not back and len(part.split()) > 3 and text.rstrip()[-1].isalpha() and fallback is None:
+            if not back and len(part.split()) > 3 and text.rstrip()[-1].isalpha():
                 raise NoAnswer("the response breaks off before an answer", certain=False)
-            if found and not back and _DENIED.search(sentence[: found[-1].start]) and len(parts) == 1:
-                return None
             continue
         if back + 1 < len(parts) and (is_alternative(part) or (_bare(part) and _bare(parts[-back - 2]))):
             earlier = _asserted(*_quantities(parts[-back - 2]))[1]

@@ -184,9 +184,9 @@ def _number(text: str, digits: re.Match[str], fractions: bool) -> tuple[float, f
         power = 10.0 ** int(exponent[1] or exponent[2])
         return number * power, step * power, exponent.end()
     below = _DENOMINATOR.match(text, digits.end()) if fractions else None
-    if below and text[digits.start() - 1 : digits.start()] != "/":
-        if divisor := float(below[2].replace(",", "")):
-            return number + int(below[1]) / divisor if below[1] else number / divisor, 0.0, below.end()
+    divisor = float(below[2].replace(",", "")) if below else 0.0
+    if below and divisor and text[digits.start() - 1 : digits.start()] != "/":
+        return number + int(below[1]) / divisor if below[1] else number / divisor, 0.0, below.end()
     return number, step, digits.end()
 
 

@@ -79,6 +79,7 @@ def _rivals(statement: Statement, lead: str, text: str) -> Iterator[str]:
         earlier = f"{previous}. {current[: own.start()] if own else ''}"
         if (spoken := last_announcement(earlier)) and not _CORRECTION.search(earlier, spoken.end()):
             yield earlier[spoken.end() :].strip()
-        elif statement.box is not None and (boxed := statement.lead.rpartition("\n")[2]).count("\\boxed"):
-            if not _CORRECTION.search(boxed):
-                yield plain(boxed[boxed.rindex("\\boxed") :])
+        elif statement.box is not None:
+            line = statement.lead.rpartition("\n")[2]
+            if "\\boxed" in line and not _CORRECTION.search(line):
+                yield plain(line[line.rindex("\\boxed") :])

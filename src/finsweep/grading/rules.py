@@ -53,7 +53,7 @@ def grade(
 
 
 def final_answer(response: str, kind: str | None = None) -> str | None:
-    """The answer that a response commits to, written so that it can serve as a gold; None if there is none."""
+    """The answer that a response commits to, written so that it can serve as a gold, or None."""
     if kind is not None and kind not in KINDS:
         raise unknown("kind", kind, KINDS)
     try:
@@ -85,9 +85,9 @@ def _decide(
     response: str, gold: Gold, protocol: str, question: str, options: Sequence[str]
 ) -> tuple[Reading[Any], Finding]:
     final = split(response).final
-    if protocol == "dianjin" and gold.kind in ("choice", "math"):
-        if not any(statement.box for statement in statements(final)) and not letters(final):
-            raise NoAnswer("this protocol reads choices and maths only from a box")
+    needs_box = protocol == "dianjin" and gold.kind in ("choice", "math") and not letters(final)
+    if needs_box and not any(statement.box for statement in statements(final)):
+        raise NoAnswer("this protocol reads choices and maths only from a box")
     if isinstance(gold.value, Quantity):
         reading = NUMERIC.read(final)
         return reading, _check_number(reading.value, gold, protocol, question, response)

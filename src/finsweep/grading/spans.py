@@ -16,12 +16,11 @@ _ARTICLES = {"a", "an", "the", "s"}
 _SEPARATORS = {",", ";", "、", "/", "and", "和", "与", "及"}
 _DOUBT = {"or", "not", "no", "never", "neither", "nor", "either", "t", "maybe", "或", "不", "非", "没", "未"}
 _COPULAS = {"is", "was", "are", "were", "为", "是"}
-_LINKS = {
-    *_COPULAS,
-    *"be by to of in on at from as for with using uses use used under include includes".split(),
-    *"has had have because since which that method basis segment respectively it they".split(),
-    *":于在用有括了的法",
-}
+_LINKING_WORDS = (
+    "be by to of in on at from as for with using uses use used under include includes has had have because "
+    "since which that method basis segment respectively it they : 于 在 用 有 括 了 的 法"
+)
+_LINKS = _COPULAS | set(_LINKING_WORDS.split())
 _SURROUNDING = 24
 """Words that a sentence may put around the spans. Copying the document is not an answer."""
 

@@ -26,8 +26,10 @@ _ENGLISH = re.compile(
 _DIGIT = f"[{''.join(_DIGITS)}]"
 # A numeral is told from a word like 一般 or 十分 by what stands on both sides of it.
 _CHINESE = re.compile(
-    rf"(?:^|(?<=[为是约有了占共达计之负长降少加:\s]))(?P<whole>(?:{_DIGIT}|[十拾])(?:{_DIGIT}|[十百千拾佰仟万亿]){{0,24}}?)"
-    rf"(?:点(?P<decimals>{_DIGIT}{{1,8}}))?(?P<tenths>成)?(?=[万亿]{{0,2}}(?:[元美个倍年天家股次人项,.。\s]|$))"
+    rf"(?:^|(?<=[为是约有了占共达计之负长降少加:\s]))(?P<whole>(?:{_DIGIT}"
+    rf"|[十拾])(?:{_DIGIT}|[十百千拾佰仟万亿]){{0,24}}?)"
+    rf"(?:点(?P<decimals>{_DIGIT}{{1,8}}))?(?P<tenths>成)?(?=[万亿]{{0,2}}(?:[元美个倍年天家股次人项,.。\s]"
+    r"|$))"
 )
 
 

@@ -29,10 +29,9 @@ _FRACTION = re.compile(rf"\\[dtc]?frac\s?(?:{_GROUP}|(\d))\s?(?:{_GROUP}|(\d))")
 _POWER = re.compile(rf"\^{_GROUP}")
 _ATOM = re.compile(r"-?[\d.,]+")
 _EMPHASIS = re.compile(r"\*\*|__|`|(?<![\w)%*])\*(?=[^\s*])([^*\n]{1,80})(?<=\S)\*(?![\w(])")
-_SENTENCE_END = re.compile(
-    r"[。\n]|[!?](?!\))|(?<!\bvs)(?<!\bapprox)(?<!\b[a-z]\.[a-z])(?<!\bU\.S)(?<!\bInc)(?<!\bRs)"
-    r"(?<!\b(?:Jan|Feb|Mar|Apr|Aug|Sep|Oct|Nov|Dec))\.(?=\s|$)"
-)
+_ABBREVIATIONS = r"vs|approx|[a-z]\.[a-z]|U\.S|Inc|Rs|Jan|Feb|Mar|Apr|Aug|Sep|Oct|Nov|Dec"
+_NOT_ABBREVIATED = "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS.split("|"))
+_SENTENCE_END = re.compile(rf"[.。\n!?](?:(?<=[。\n])|(?<=[!?])(?!\))|(?=\s|$){_NOT_ABBREVIATED})")
 _NUMBERING = re.compile(r"^[ \t#]{0,12}(?:\d{1,2}[.)](?= +\D)|\d{1,2}、(?=\D)|\(\d\)(?= ?[^\W\d]))", re.M)
 _BULLET = re.compile(r"^[ \t]{0,12}[-*•] +", re.M)
 
