@@ -1,0 +1,36 @@
+"""Everything that the outputs are drawn from."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from finsweep.report.comparison import choose_baseline, choose_pairs, comparison_table, score_table
+from finsweep.report.sources import Source, Sweep
+from finsweep.report.study import AVERAGE, Study
+from finsweep.report.wording import method_labels
+
+
+@dataclass(frozen=True)
+class Analysis:
+    study: Study
+    sweep: Sweep
+    curves: pd.DataFrame
+    baseline: str
+    scores: pd.DataFrame
+    comparisons: pd.DataFrame
+    labels: dict[str, str]
+
+    @property
+    def headline(self) -> list[str]:
+        """The scopes that the finding speaks of."""
+        return [AVERAGE] if AVERAGE in self.study.scopes else self.study.averaged or self.study.benchmarks
+
+
+def analyse(source: Source, baseline: str | None = None, family: str | None = None) -> Analysis:
+    study, sweep = Study(source.results), source.sweep
+    baseline = choose_baseline(study, sweep, baseline)
+    comparisons = comparison_table(study, choose_pairs(study, sweep, baseline, family or sweep.family))
+    labels = method_labels(
+        [*study.methods, *(run.method for run in sweep.runs), *source.curves["method"].unique()]
+    )
+    return Analysis(study, sweep, source.curves, baseline, score_table(study), comparisons, labels)

@@ -1,0 +1,137 @@
+"""The result in sentences, and what a reader must know beside it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from finsweep.report.analysis import Analysis
+from finsweep.report.comparison import omnibus
+from finsweep.report.study import AVERAGE
+from finsweep.report.wording import benchmark_label, counted, listing, p_value, points, span
+
+SPELLED_OUT = 3
+"""How many significant differences the finding gives with their numbers."""
+
+
+def finding(analysis: Analysis) -> str:
+    return " ".join(_finding(analysis, scope) for scope in analysis.headline)
+
+
+def _finding(analysis: Analysis, scope: str) -> str:
+    rows = analysis.comparisons.query("benchmark == @scope").dropna(subset="p")
+    where = f"On {benchmark_label(scope)}, " if len(analysis.study.benchmarks) > 1 else ""
+    if scope == AVERAGE:
+        where = f"Averaged over {len(analysis.study.averaged)} benchmarks, "
+    if rows.empty:
+        scores = analysis.scores.query("benchmark == @scope").itertuples()
+        said = [
+            f"{analysis.labels[s.method]} scores {points(s.accuracy)}% {span(s.low, s.high)}" for s in scores
+        ]
+        return f"{where}{listing(said)}; there is nothing to compare it with." if said else ""
+
+    # That training beats no training is rarely the news, so the base model comes last.
+    found = rows[rows["significant"]].assign(dull=lambda r: r["method"].eq("base") | r["baseline"].eq("base"))
+    found = found.sort_values(["dull", "diff"], ascending=[True, False])
+    clauses = [_beats(analysis, row) for row in found.head(SPELLED_OUT).itertuples()]
+    if (more := len(found) - SPELLED_OUT) > 0:
+        clauses.append(f"{counted(more, 'more difference')} {'is' if more == 1 else 'are'} significant")
+    if len(unsure := rows[~rows["significant"]]):
+        clauses.insert(
+            min(int((~found["dull"]).sum()), len(clauses)) if more <= 0 else 9, _unsure(analysis, unsure)
+        )
+    return f"{where}{'; '.join(clauses)}."
+
+
+def _beats(analysis: Analysis, row: Any) -> str:
+    method, baseline = _name(analysis, row.method), _name(analysis, row.baseline)
+    if row.diff < 0:
+        return f"{baseline} beats {method} by {points(-row.diff)} points {span(-row.high, -row.low)}"
+    return f"{method} beats {baseline} by {points(row.diff)} points {span(row.low, row.high)}"
+
+
+def _unsure(analysis: Analysis, rows: pd.DataFrame) -> str:
+    methods, baselines = ([_name(analysis, m) for m in rows[side]] for side in ("method", "baseline"))
+    if len(set(baselines)) == 1:
+        who = f"{listing(methods)} cannot be told apart from {baselines[0]}"
+    else:
+        who = f"{listing((f'{a} vs {b}' for a, b in zip(methods, baselines, strict=True)), 4)} are too close to call"
+    least, most = points(rows["detectable"].min()), points(rows["detectable"].max())
+    if rows["detectable"].min() >= 1:
+        return f"{who}: this study is too small to detect any gap"
+    return (
+        f"{who}: gaps under {least if least == most else f'{least} to {most}'} points are undetectable here"
+    )
+
+
+def _name(analysis: Analysis, method: str) -> str:
+    """A label that reads well inside a sentence."""
+    head, _, settings = analysis.labels[method].partition(", ")
+    return f"{head} ({settings})" if settings and "=" in settings else analysis.labels[method]
+
+
+def caveats(analysis: Analysis) -> list[str]:
+    """Whatever limits the claim, or was left out of it."""
+    lines = [*_scope_of_claim(analysis), *_missing_runs(analysis), *_missing_items(analysis)]
+    return list(dict.fromkeys([*lines, *analysis.sweep.notes]))
+
+
+def cochran(analysis: Analysis) -> list[str]:
+    lines = []
+    for scope in analysis.headline:
+        if result := omnibus(analysis.study, scope):
+            q, df, p = result
+            where = f" ({benchmark_label(scope)})" if len(analysis.study.benchmarks) > 1 else ""
+            shown = f"= {p_value(p)}".replace("= <", "< ")
+            lines.append(
+                f"Do any of the checkpoints differ{where}? Cochran's Q = {q:.1f} on {df} df, p {shown}."
+            )
+    return lines
+
+
+def _scope_of_claim(analysis: Analysis) -> Iterator[str]:
+    rows = analysis.comparisons
+    if len(rows) and (rows["claim"] == "checkpoints").all():
+        yield "With one run each, these claims are about the checkpoints, not the methods that made them."
+        return
+    single = {*rows.loc[rows["seeds"] == 1, "method"], *rows.loc[rows["baseline_seeds"] == 1, "baseline"]}
+    if names := [analysis.labels[m] for m in analysis.study.methods if m in single and m != "base"]:
+        yield f"Only one run of {listing(names)}: claims are about that checkpoint, not its method."
+    if names := [analysis.labels[m] for m in rows.query("claim == 'methods' and not paired")["method"]]:
+        yield f"The seeds of {listing(names)} differ from the baseline's, so all are used, unpaired."
+
+
+def _missing_runs(analysis: Analysis) -> Iterator[str]:
+    study, labels = analysis.study, analysis.labels
+    for run in analysis.sweep.runs:
+        if run.state != "done":
+            seed = "" if run.seed is None else f", seed {run.seed},"
+            yield f"The run of {labels[run.method]}{seed} did not finish ({run.state})."
+    for method in study.methods:
+        own = [i for i, run in enumerate(study.runs) if run.method == method]
+        for name in study.benchmarks:
+            if lacking := sorted(set(own) - set(study.runs_of(method, name))):
+                seeds = f" for seed {listing(study.runs[i].seed for i in lacking)}" * (
+                    len(lacking) < len(own)
+                )
+                yield f"{labels[method]} has no graded answers on {benchmark_label(name)}{seeds}."
+    for name, why in analysis.sweep.missing.items():
+        yield f"{benchmark_label(name)} was not scored: {why}"
+    if AVERAGE in study.scopes and (analysis.sweep.missing or study.averaged != study.benchmarks):
+        yield f"The average covers only {listing(map(benchmark_label, study.averaged), 20)}."
+
+
+def _missing_items(analysis: Analysis) -> Iterator[str]:
+    rows = analysis.study.rows
+    if ungraded := int(rows["correct"].isna().sum()):
+        most = int(analysis.comparisons["left_out"].to_numpy().max(initial=0))
+        yield (
+            f"Ungraded: {ungraded:,} of {counted(len(rows), 'answer')}, counted as neither right nor wrong."
+            + f" A comparison uses the items graded in all of its runs, which leaves out up to {most:,}."
+            * (most > 0)
+        )
+    if seen := rows.loc[rows["contaminated"] == 1, "position"].nunique():
+        who = listing(analysis.labels[m] for m in rows.loc[rows["contaminated"] == 1, "method"].unique())
+        yield f"Contaminated: the training rows of {who} overlap {counted(seen, 'test item')}, still scored here."
+    if analysis.study.answers.max() > 1:
+        yield "An item with several samples scores the share of them that is right."

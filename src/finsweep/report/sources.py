@@ -1,0 +1,147 @@
+"""Load sweep folders, result files and harness logs into one table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from finsweep.errors import UserError
+from finsweep.files import read_table
+from finsweep.report import harness
+from finsweep.report.columns import match, standardise
+
+Family = Literal["baseline", "all_pairs"]
+CURVE_COLUMNS = ["method", "seed", "stage", "step", "metric", "value"]
+
+
+class RunRecord(BaseModel):
+    method: str
+    seed: int | None = None
+    state: str = "done"
+    varied: dict[str, Any] = {}
+    parent: str | None = None
+    """The method of the SFT run that this one started from."""
+    config: Path | None = None
+    checkpoint: str | None = None
+    cost: dict[str, float | None] = {}
+    notes: list[str] = []
+
+
+class Published(BaseModel):
+    source: str
+    rows: dict[str, dict[str, float | None]]
+    """Percent by label and benchmark."""
+
+
+class Section(BaseModel):
+    title: str
+    text: str = ""
+    figure: Path | None = None
+    table: list[dict[str, Any]] | None = None
+
+
+class Sweep(BaseModel):
+    """The contents of `sweep.json`."""
+
+    version: Literal[1] = 1
+    name: str = ""
+    command: str = ""
+    baseline: str | None = None
+    family: Family = "baseline"
+    missing: dict[str, str] = {}
+    notes: list[str] = []
+    runs: list[RunRecord] = []
+    published: Published | None = None
+    sections: list[Section] = []
+
+
+@dataclass
+class Source:
+    results: pd.DataFrame
+    sweep: Sweep = field(default_factory=Sweep)
+    curves: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CURVE_COLUMNS))
+    read_as: list[str] = field(default_factory=list)
+    """How foreign columns were understood."""
+
+
+def from_frame(table: pd.DataFrame, columns: Mapping[str, str], origin: str = "The table") -> Source:
+    mapping = match(table.columns, columns, origin)
+    renamed = ", ".join(f"{ours}={theirs}" for ours, theirs in mapping.items() if ours != theirs)
+    return Source(standardise(table, mapping, origin), read_as=[f"Columns: {renamed}."] if renamed else [])
+
+
+def load(inputs: Sequence[Path], columns: Mapping[str, str]) -> Source:
+    """All `inputs` as one source. The first sweep folder names the baseline and the family."""
+    if not inputs:
+        raise UserError("Give a sweep folder or at least one file of results.")
+    sources = [source for path in inputs for source in _load(Path(path), columns)]
+    sweeps = [source.sweep for source in sources if source.sweep.model_fields_set] or [Sweep()]
+    sweep = sweeps[0].model_copy(
+        update={
+            "name": " + ".join(s.name for s in sweeps if s.name) or Path(inputs[0]).resolve().stem,
+            "missing": {name: why for s in sweeps for name, why in s.missing.items()},
+            **{key: [x for s in sweeps for x in getattr(s, key)] for key in ("notes", "runs", "sections")},
+        }
+    )
+    curves = [source.curves for source in sources if len(source.curves)] or [sources[0].curves]
+    return Source(
+        pd.concat([source.results for source in sources], ignore_index=True),
+        sweep,
+        pd.concat(curves, ignore_index=True),
+        list(dict.fromkeys(line for source in sources for line in source.read_as)),
+    )
+
+
+def _load(path: Path, columns: Mapping[str, str]) -> list[Source]:
+    if not path.exists():
+        raise UserError(f"{path} does not exist.")
+    if path.is_file():
+        return [_file(path, columns)]
+    if (path / "results.parquet").exists():
+        return [_folder(path, columns)]
+    if logs := sorted(path.rglob(harness.PATTERN)):
+        return [_file(log, columns) for log in logs]
+    raise UserError(
+        f"{path} holds neither results.parquet nor lm-evaluation-harness logs ({harness.PATTERN}). "
+        "If it is a sweep that is still running, see `finsweep status`."
+    )
+
+
+def _file(path: Path, columns: Mapping[str, str]) -> Source:
+    table = _parquet(path) if path.suffix == ".parquet" else read_table(path)
+    if not harness.is_log(table):
+        return from_frame(table, columns, str(path))
+    source = from_frame(harness.read_log(table, path, columns), {}, str(path))
+    first = source.results.iloc[0]
+    source.read_as = [f"{first['benchmark']}: correct={first['grader']}."]
+    return source
+
+
+def _parquet(path: Path) -> pd.DataFrame:
+    """Parquet is typed already, so a large sweep can stay in columns and skip `read_table`'s objects."""
+    try:
+        return pd.read_parquet(path)
+    except (OSError, ValueError) as error:
+        raise UserError(f"{path} cannot be read as Parquet: {error}") from None
+
+
+def _folder(folder: Path, columns: Mapping[str, str]) -> Source:
+    source = _file(folder / "results.parquet", columns)
+    if (folder / "curves.parquet").exists():
+        source.curves = _parquet(folder / "curves.parquet").reindex(columns=CURVE_COLUMNS)
+    if (record := folder / "sweep.json").exists():
+        try:
+            source.sweep = Sweep.model_validate_json(record.read_bytes())
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise UserError(
+                f"{record} cannot be read: {'.'.join(map(str, first['loc']))} {first['msg']}"
+            ) from None
+    for run in source.sweep.runs:
+        run.config = run.config and folder / run.config
+    for section in source.sweep.sections:
+        section.figure = section.figure and folder / section.figure
+    return source

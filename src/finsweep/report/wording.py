@@ -1,0 +1,84 @@
+"""How names and numbers are written, the same in every output."""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+METHODS = {"base": "Base", "sft": "SFT", "grpo": "GRPO", "ppo": "PPO", "dpo": "DPO"}
+BENCHMARKS = {
+    "accuracy": "Accuracy",
+    "average": "Average",
+    "ccc": "CCC",
+    "cflue": "CFLUE",
+    "convfinqa": "ConvFinQA",
+    "dm_complong": "DM-Complong",
+    "dm_simplong": "DM-Simplong",
+    "docfinqa": "DocFinQA",
+    "finqa": "FinQA",
+    "gpqa": "GPQA",
+    "ledger": "Ledger",
+    "math500": "MATH-500",
+    "tatqa": "TAT-QA",
+    "xbrl_math": "XBRL-Math",
+}
+NOTHING = "–"
+
+
+def method_labels(methods: Iterable[str]) -> dict[str, str]:
+    """`grpo reward.alpha2=0.5` reads `GRPO, α2 = 0.5`. Names that would then collide stay as they are."""
+    labels = {method: _label(method) for method in methods}
+    taken = list(labels.values())
+    return {method: label if taken.count(label) == 1 else method for method, label in labels.items()}
+
+
+def _label(method: str) -> str:
+    head, *settings = re.split(r" (?=[\w.+/]+=)", method)
+    words = [METHODS.get(head, head)]
+    for setting in settings:
+        key, _, value = setting.partition("=")
+        key = re.sub(r"^(algo|reward)\.(?!name$)|\.name$", "", key)
+        words.append(f"{re.sub(r'^alpha(?=[0-9])', 'α', key).replace('_', ' ').replace('.', ' ')} = {value}")
+    return ", ".join(words)
+
+
+def benchmark_label(name: str) -> str:
+    return BENCHMARKS.get(name, name)
+
+
+def points(fraction: float, *, signed: bool = False) -> str:
+    """A fraction in percentage points."""
+    if pd.isna(fraction):
+        return NOTHING
+    return f"{100 * fraction:{'+' if signed and abs(fraction) > 1e-12 else 'z'}.1f}".replace("-", "−")
+
+
+def span(low: float, high: float) -> str:
+    return "" if pd.isna(low) else f"[{points(low)}, {points(high)}]"
+
+
+def percent(fraction: float) -> str:
+    if pd.isna(fraction):
+        return NOTHING
+    return "0%" if fraction == 0 else "<0.1%" if fraction < 0.001 else f"{fraction:.1%}"
+
+
+def p_value(p: float) -> str:
+    return NOTHING if pd.isna(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def listing(words: Iterable[str], most: int = 6) -> str:
+    """`a, b and c`, without repeats."""
+    names = list(dict.fromkeys(words))
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Without the control characters that would drive a terminal or break XML."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
