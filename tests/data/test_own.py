@@ -126,6 +126,12 @@ def test_one_file_can_be_split_by_document(tmp_path):
     assert not {row.context for row in test} & {row.context for row in data.sft + data.dev}
 
 
+def test_too_few_documents_cannot_be_split(tmp_path):
+    source = {"train": save(tmp_path / "a.csv", documents(1)), "test_share": 0.3}
+    with pytest.raises(UserError, match="too few documents"):
+        load_benchmark("mine", DataConfig(sources={"mine": source}))
+
+
 def test_a_built_in_layout(tmp_path):
     (row,) = benchmark(save(tmp_path / "a.json", [finqa_row(0)]), format="finqa").problems
     assert (row.source, row.gold, row.cluster) == ("mine", "16.661%", "ACME/2012/page_0.pdf")

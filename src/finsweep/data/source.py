@@ -119,11 +119,17 @@ class Files(Source):
     def inputs(self, split: Split, data_dir: Path | None) -> dict[str, Any]:
         return {"settings": dict(self.settings), "files": self._paths(split, data_dir)}
 
-    def rows(self, split: Split, data_dir: Path | None) -> Iterator[Problem | Skip]:
-        for path in self._paths(split, data_dir):
-            for row in self.read_file(path):
-                if isinstance(row, Skip) or not self.test_share or self._held_out(row) == (split == "test"):
-                    yield row
+    def rows(self, split: Split, data_dir: Path | None) -> Iterable[Problem | Skip]:
+        rows = [row for path in self._paths(split, data_dir) for row in self.read_file(path)]
+        if not self.test_share or split == "rl":
+            return rows
+        sides = {self._held_out(row) for row in rows if isinstance(row, Problem)}
+        if len(sides) == 1:
+            raise UserError(
+                f"'{self.name}' has too few documents to split with test_share={self.test_share}: "
+                "they all fall on one side. Change the share, or give a `test` file."
+            )
+        return [row for row in rows if isinstance(row, Skip) or self._held_out(row) == (split == "test")]
 
     def read_file(self, path: Path) -> Iterable[Problem | Skip]:
         """The rows of one file in this source's layout."""
