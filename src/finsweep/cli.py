@@ -17,6 +17,7 @@ overrides:
   KEY=VALUE        any setting that --cfg lists, such as reward.alpha2=0.5, seed=1 or limit=20
   KEY=A,B,C        with -m, one arm for each value
   +sweep=NAME      the study in sweeps/NAME.yaml
+  search.trials=N  with a study that searches; also search.workers, search.space.KEY=RANGE
   dry_run=true     show the plan and run nothing
 
 examples:
@@ -102,6 +103,11 @@ def _parser() -> argparse.ArgumentParser:
         "folder", type=Path, metavar="DIR"
     )
 
+    sub = command("dashboard", _dashboard, "save a W&B workspace with panels for finsweep's runs")
+    sub.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="a sweep to fit the panels to")
+    sub.add_argument("--project", help="by default the sweep's, WANDB_PROJECT, or finsweep")
+    sub.add_argument("--entity", help="the team or user")
+
     sub = command("clean", _clean, "list, and with --delete remove, the stages that no sweep needs")
     sub.add_argument("store", nargs="?", type=Path, default=Path("store"), metavar="STORE")
     sub.add_argument("--delete", action="store_true", help="remove what is listed")
@@ -119,6 +125,12 @@ def _sweep(args: argparse.Namespace) -> int:
     if args.cfg:
         print("---\n".join(arm.config.as_yaml() for arm in request.arms), end="")
         return 0
+    if request.study.search:
+        if not train:
+            raise UserError("A search trains its trials, so it is for `finsweep train`.")
+        from finsweep.sweep.tuning.search import tune
+
+        return tune(request)
     if request.config.dry_run:
         from finsweep.sweep.dry_run import dry_run
 
@@ -154,6 +166,12 @@ def _status(args: argparse.Namespace) -> None:
     from finsweep.sweep.status import status
 
     print(status(args.folder.absolute()))
+
+
+def _dashboard(args: argparse.Namespace) -> None:
+    from finsweep.sweep.mirror import dashboard
+
+    print(dashboard(args.folder, project=args.project, entity=args.entity))
 
 
 def _clean(args: argparse.Namespace) -> None:

@@ -153,6 +153,8 @@ class Runner:
     cfg: Config
     should_stop: Callable[[], bool]
     trainer_args: dict[str, Any] = field(default_factory=dict)
+    logged: Callable[[int], None] = lambda step: None
+    """Called on the main rank once a training step's metrics are on disk."""
     _system: systems.System | None = None
 
     def make(self, stage: Stage, work: Path) -> Record:
@@ -224,6 +226,7 @@ class Runner:
 
         def log(step: int, metrics: dict[str, float]) -> None:
             append_lines(work / METRICS, [{"step": step, "metrics": metrics}])
+            self.logged(step)
 
         return Session(work, self.cfg.seed, log, self.should_stop, self.trainer_args)
 

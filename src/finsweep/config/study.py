@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from finsweep.config.base import Section
+from finsweep.config.search import SearchConfig
 
 
 class Study(Section):
@@ -20,5 +21,7 @@ class Study(Section):
     """The method that others are tested against; by default `sft`."""
     family: Literal["baseline", "all_pairs"] = "baseline"
     """The tests that Holm's correction covers."""
+    search: SearchConfig | None = None
+    """Settings to search with Optuna, starting from the study's one arm."""
     published: dict[str, Any] | None = None
     """Figures to show beside ours: `source`, and `rows` of percentages by benchmark."""

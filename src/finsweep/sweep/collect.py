@@ -12,6 +12,7 @@ from finsweep.disk import read_lines, replacing
 from finsweep.store import Stage
 from finsweep.sweep.job import Job
 from finsweep.sweep.manifest import Manifest
+from finsweep.sweep.tuning import inert
 
 
 def finish(out: Path) -> str:
@@ -97,15 +98,18 @@ def _run(job: Job, scored: bool) -> dict[str, Any]:
             for unit in ("seconds", "device_seconds", "usd")
         },
         "notes": [note for record in own for note in record["result"].get("notes", [])]
+        + [f"{key} is swept, and changed no group's advantages in this run." for key in inert.idle(job)]
         + ([] if scored else [job.status().cause]),
     }
 
 
 def _wandb(out: Path, jobs: Sequence[Job]) -> list[str]:
-    places = [job.status().wandb for job in jobs]
+    from finsweep.sweep.mirror import summary
+
+    places = [summary(out, jobs), *(job.status().wandb for job in jobs)]
     lines = [f"W&B: {place.rpartition('/runs/')[0]}" for place in places if place.startswith("http")][:1]
     if any(place and not place.startswith("http") for place in places):
-        lines.append(
-            f"W&B is offline. To upload: wandb sync {shlex.quote(str(out))}/jobs/*/wandb/offline-run-*"
-        )
+        patterns = [f"{part}/wandb/offline-run-*" for part in ("jobs/*", "summary")]
+        found = [f"{shlex.quote(str(out))}/{pattern}" for pattern in patterns if any(out.glob(pattern))]
+        lines.append(f"W&B is offline. To upload: wandb sync {' '.join(found)}")
     return lines

@@ -15,6 +15,8 @@ from finsweep.sweep import slurm
 from finsweep.sweep.plan import Plan, Run, plan
 from finsweep.sweep.prepare import Prepared, Preparer
 from finsweep.sweep.request import Request
+from finsweep.sweep.run import make_executor
+from finsweep.sweep.watch import Executor
 
 SAMPLE = 200
 """Token lengths are measured on this many problems of a split."""
@@ -22,16 +24,17 @@ EXAMPLE_CHARACTERS = 1500
 
 
 def dry_run(request: Request, *, train: bool = True) -> int:
-    store = Store(request.config.store)
+    store, executor = Store(request.config.store), make_executor(request, train=train)
     with TemporaryDirectory() as scratch:
         preparer = Preparer(store, {}, Store(Path(scratch)))
         planned = plan(request.arms, request.out, preparer, train=train, tolerant=True)
         sections = [
             _jobs(request, planned, store),
+            (f"Notice: {note}" for note in planned.notes),
             _problems(planned, preparer),
             _example(planned, preparer),
             _gap(request, planned),
-            _scripts(request, planned),
+            _scripts(request, planned, executor),
             _unchecked(planned),
         ]
         print("\n\n".join(filter(None, map("\n".join, sections))))
@@ -140,9 +143,8 @@ def _gap(request: Request, planned: Plan) -> Iterator[str]:
         )
 
 
-def _scripts(request: Request, planned: Plan) -> Iterator[str]:
-    if request.slurm is not None:
-        executor = slurm.SlurmExecutor(request.slurm, request.config.launch, dry_run=True)
+def _scripts(request: Request, planned: Plan, executor: Executor) -> Iterator[str]:
+    if isinstance(executor, slurm.SlurmExecutor):
         for job in planned.jobs:
             job.code = request.config.store / "code" / "SNAPSHOT"
             yield f"# {job.folder / 'job.sbatch'}"

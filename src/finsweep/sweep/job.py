@@ -5,6 +5,7 @@
                   status.json   where it stands
                   log.txt       what it printed
                   stop          if present, the job saves and stops
+                  pruned        the step at which a search's trial fell behind
 """
 
 import errno
@@ -19,7 +20,8 @@ from finsweep.errors import UserError
 from finsweep.store import Stage, Store, digest
 
 FORMAT = 1
-State = Literal["queued", "running", "done", "failed", "stopped"]
+State = Literal["queued", "running", "done", "failed", "stopped", "pruned"]
+DISK_FULL = "The disk is full. Nothing stored is damaged: free space and run the same command again."
 
 
 class Status(BaseModel):
@@ -32,6 +34,17 @@ class Status(BaseModel):
     """Which version of the job this is about; see `Job.work`."""
     wandb: str = ""
     """The run's address, or its offline folder."""
+
+
+class Trial(BaseModel):
+    """What a trial of a search needs to prune itself."""
+
+    objectives: tuple[str, ...]
+    checks: list[int]
+    """The steps at which it may stop."""
+    reduction: int
+    rivals: str
+    """A pattern for the names of the search's jobs."""
 
 
 class Job(BaseModel):
@@ -50,6 +63,9 @@ class Job(BaseModel):
     provenance: dict[str, Any] = {}
     code: Path | None = None
     """The copy of the code that the job runs."""
+    trial: Trial | None = None
+    agent: dict[str, str] = {}
+    """The variables of the `wandb agent` that started the sweep. Only the arm's job has the run's id."""
 
     @property
     def name(self) -> str:
@@ -72,13 +88,17 @@ class Job(BaseModel):
         return self.folder / "stop"
 
     @property
+    def pruned_file(self) -> Path:
+        return self.folder / "pruned"
+
+    @property
     def store(self) -> Store:
         return Store(self.config.store)
 
     @property
     def work(self) -> str:
         """Changes when the job has something new to make or to log."""
-        return digest([[stage.key for stage in self.stages], self.config.wandb.model_dump()])
+        return digest([[stage.key for stage in self.stages], self.config.wandb.model_dump(), self.agent])
 
     def of_kind(self, *kinds: str) -> list[Stage]:
         return [stage for stage in self.stages if stage.kind in kinds]
@@ -116,5 +136,5 @@ def explain(error: Exception) -> str:
     """One line on why work failed. safetensors and torch report a full disk only in their own words."""
     full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
     if full or any(words in str(error) for words in ("No space left", "quota exceeded", "unexpected pos")):
-        return "The disk is full. Nothing stored is damaged: free space and run the same command again."
+        return DISK_FULL
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"

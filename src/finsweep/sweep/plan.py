@@ -15,6 +15,7 @@ from finsweep.sweep import hub
 from finsweep.sweep.compose import Arm
 from finsweep.sweep.job import Job
 from finsweep.sweep.prepare import Prepared, Preparer
+from finsweep.sweep.tuning import inert
 
 
 @dataclass
@@ -46,6 +47,9 @@ class Plan:
     unchecked: dict[str, str] = field(default_factory=dict)
     """In a dry run, the models and training data that are out of reach, and why."""
 
+    notes: list[str] = field(default_factory=list)
+    """What the user should know before it runs."""
+
     def prepared(self) -> list[Prepared]:
         return list({part.stage.key: part for run in self.runs for part in run.data}.values())
 
@@ -71,6 +75,7 @@ def plan(
     result.runs = list(distinct.values())
     owners: dict[str, str] = {}
     result.jobs = [_job(run, out, owners) for run in result.runs]
+    result.notes = inert.flags(result, preparer)
     return result
 
 

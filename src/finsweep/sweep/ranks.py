@@ -13,11 +13,14 @@ from typing import Any
 
 from finsweep import pipeline
 from finsweep.config.launch import LaunchConfig
+from finsweep.config.root import Config
+from finsweep.config.training import DPO, OnPolicy
 from finsweep.disk import read_json, write_json
 from finsweep.errors import Stopped, UserError
 from finsweep.store import Record, Stage
 from finsweep.sweep import devices
 from finsweep.sweep.job import Job, explain
+from finsweep.sweep.tuning import pruning
 
 OUTCOME = "outcome.json"
 
@@ -41,6 +44,19 @@ def check_installed(launch: LaunchConfig) -> None:
         raise UserError(
             f"This `launch` needs {extra}: install finsweep with its extra, pip install '.[{extra}]'."
         )
+
+
+def check_batches(cfg: Config, ranks: int) -> None:
+    """The global batch is fixed, so the ranks must be able to share it equally."""
+    sft, algo = cfg.sft.for_model(cfg.model), cfg.algo.for_model(cfg.model)
+    rows = {f"sft.batch={sft.batch}": sft.batch}
+    if isinstance(algo, OnPolicy):
+        rows[f"algo.batch={algo.batch} times algo.samples={algo.samples}"] = (algo.batch or 0) * algo.samples
+    elif isinstance(algo, DPO):
+        rows[f"algo.batch={algo.batch}"] = algo.batch
+    for name, count in rows.items():
+        if count and count % ranks:
+            raise UserError(f"{name} cannot be shared equally by {ranks} ranks. Make it a multiple of {ranks}.")
 
 
 def environment(job: Job, threads: int) -> dict[str, str]:
@@ -115,6 +131,7 @@ def _main(folder: Path, key: str) -> int:
     work = job.store.work(stage)
     try:
         runner = pipeline.Runner(job.config, job.stop_file.exists, _trainer_args(job.config.launch))
+        runner.logged = lambda step: pruning.review(job, step)
         outcome: Record = {"result": runner.make(stage, work)}
     except Stopped as stop:
         outcome = {"stopped": True, "cause": str(stop)}

@@ -13,8 +13,9 @@ from finsweep.config.study import Study
 from finsweep.errors import UserError, unknown
 from finsweep.store import digest, slug
 from finsweep.sweep.compose import SHIPPED, Arm, Composer, read_yaml
+from finsweep.sweep.tuning.space import is_search, with_search
 
-_HOW_NOT_WHAT = ("dry_run", "launch", "hydra", "wandb")
+_HOW_NOT_WHAT = ("dry_run", "launch", "hydra", "wandb", "search.trials", "search.workers")
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,16 @@ def read_request(verb: str, words: Sequence[str], *, multirun: bool, folders: Se
     composer = Composer(folders)
     sys.path[:0] = [str(folder) for folder in (Path.cwd(), *composer.folders)]  # Where `_target_`s are found.
     parsed = composer.parse(words)
-    typed = [str(override.input_line) for override in parsed if override.key_or_group != "sweep"]
+    typed = [
+        str(override.input_line)
+        for override in parsed
+        if override.key_or_group != "sweep" and not is_search(override)
+    ]
     name = next(
         (override.get_value_string() for override in parsed if override.key_or_group == "sweep"), None
     )
     study = _study(name, composer.folders) if name else Study()
+    study = with_search(study, list(filter(is_search, parsed)))
     seeds = [f"seed={','.join(map(str, study.seeds))}"] if study.seeds else []
     shared = [*study.overrides, *seeds]
     arms = [

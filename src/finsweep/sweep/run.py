@@ -5,13 +5,14 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from finsweep.disk import replacing, write_json
 from finsweep.errors import Stopped, UserError
 from finsweep.store import Store, digest
-from finsweep.sweep import collect, hub, ranks, slurm, snapshot
+from finsweep.sweep import collect, hub, mirror, ranks, slurm, snapshot
 from finsweep.sweep.job import Job
 from finsweep.sweep.local import LocalExecutor
 from finsweep.sweep.manifest import Manifest
@@ -24,7 +25,7 @@ from finsweep.sweep.watch import Executor, watch
 def run(request: Request, *, train: bool = True) -> int:
     """Returns the exit status: 0 if every job is done."""
     launch, out = request.config.launch, request.out
-    executor = make_executor(request)
+    executor = make_executor(request, train=train)
     with claim(out):
         planned = make_plan(request, train=train)
         todo = ready(planned, executor)
@@ -40,10 +41,20 @@ def run(request: Request, *, train: bool = True) -> int:
     return 0
 
 
-def make_executor(request: Request) -> Executor:
-    launch = request.config.launch
-    ranks.check_installed(launch)
-    return LocalExecutor(launch) if request.slurm is None else slurm.SlurmExecutor(request.slurm, launch)
+def make_executor(request: Request, *, train: bool = True) -> Executor:
+    """The executor that the request asks for, once it is known that it can run the arms."""
+    launch, dry_run = request.config.launch, request.config.dry_run
+    executor: Executor
+    if request.slurm is None:
+        executor = LocalExecutor(launch)
+    else:
+        executor = slurm.SlurmExecutor(request.slurm, launch, dry_run=dry_run)
+    mirror.check_agent(len(request.arms), bool(request.study.search))
+    if not dry_run:
+        ranks.check_installed(launch)
+    for arm in request.arms if train else ():
+        ranks.check_batches(arm.config, executor.ranks)
+    return executor
 
 
 def claim(out: Path) -> FileLock:
@@ -67,6 +78,9 @@ def make_plan(request: Request, *, train: bool = True) -> Plan:
         raise UserError(f"The baseline '{request.study.baseline}' is none of: {', '.join(sorted(methods))}.")
     for name, why in planned.missing.items():
         print(f"Not scored on {name}: {why}")
+    for note in planned.notes:
+        print(f"Notice: {note}")
+    mirror.join_agent(planned.jobs)
     return planned
 
 
@@ -102,7 +116,7 @@ def fetch(request: Request) -> str:
     return f"Ready for offline use: {', '.join(dict.fromkeys(names))}."
 
 
-def record(request: Request, planned: Plan) -> None:
+def record(request: Request, planned: Plan, **changes: Any) -> None:
     """Write the sweep's manifest, and tell the store, whose clean-up keeps what a sweep needs."""
     study = request.study
     notes = [note for part in planned.prepared() for note in part.report.get("notes", [])]
@@ -113,9 +127,9 @@ def record(request: Request, planned: Plan) -> None:
         family=study.family,
         published=study.published,
         missing=planned.missing,
-        notes=list(dict.fromkeys(notes)),
+        notes=list(dict.fromkeys(planned.notes + notes)),
         jobs=[job.name for job in planned.jobs],
-    ).save(request.out)
+    ).model_copy(update=changes).save(request.out)
     write_json(request.config.store / "sweeps" / f"{digest(str(request.out))}.json", str(request.out))
 
 

@@ -53,6 +53,16 @@ class SlurmExecutor:
         self._report: str | None = None
         self._polled = 0.0
 
+    @property
+    def ranks(self) -> int:
+        """Where the user asks Slurm for GPUs in another way, only the job itself can count them."""
+        unknown = 1 if self._own_gpu_flags else self._node_gpus or devices.CPU_RANKS
+        return self._launch.nodes * (self._launch.ranks or self._settings["gpus_per_node"] or unknown)
+
+    @property
+    def _own_gpu_flags(self) -> bool:
+        return any(self._settings.get(key) is not None or key in self._additional for key in _GPU_FLAGS)
+
     def holds(self, job: Job) -> bool:
         """Whether an earlier command's submission of the job is still queued or running."""
         return slurm_id(job) in self._queued_at_start
@@ -136,7 +146,7 @@ class SlurmExecutor:
 
     def _resources(self) -> dict[str, Any]:
         """One GPU per rank where the partition has any, unless the user asked for GPUs themselves."""
-        if any(self._settings.get(key) is not None or key in self._additional for key in _GPU_FLAGS):
+        if self._own_gpu_flags:
             return {}
         if not self._node_gpus:
             return {"cpus_per_task": self._launch.ranks or devices.CPU_RANKS}
@@ -197,7 +207,7 @@ def run_job(folder: Path) -> int:
     too_late.cancel()
     if state == "stopped" and too_late.ident is not None:
         _requeue(job)
-    return 0 if state == "done" else 1
+    return 0 if state in ("done", "pruned") else 1
 
 
 def _requeue(job: Job) -> None:

@@ -20,6 +20,7 @@ from finsweep.store import Stage
 from finsweep.sweep import ranks
 from finsweep.sweep.job import Job, Status, explain
 from finsweep.sweep.mirror import Mirror
+from finsweep.sweep.tuning import pruning
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -36,18 +37,17 @@ class Worker:
         with FileLock(self.job.folder / "lock"):
             self.job.stop_file.unlink(missing_ok=True)
             self._update()
-            self.mirror = Mirror(self.job)
+            mirror = Mirror(self.job)
             try:
                 self._make_stages()
                 self._update(stage="", progress=1.0)
-                self.mirror.results()
                 state, cause = "done", ""
             except Stopped as stop:
-                state, cause = "stopped", str(stop)
+                state, cause = ("pruned", "") if pruning.clear_up(self.job) else ("stopped", str(stop))
             except Exception as error:
                 traceback.print_exc()
                 state, cause = "failed", explain(error)
-            self._update(state=state, cause=cause, wandb=self.mirror.finish(ok=state == "done"))
+            self._update(state=state, cause=cause, wandb=mirror.finish(state))
         return self.status
 
     def _check_stop(self) -> None:
@@ -60,7 +60,7 @@ class Worker:
 
     def _make_stages(self) -> None:
         job = self.job
-        runner = pipeline.Runner(job.config, job.stop_file.exists)
+        runner = pipeline.Runner(job.config, job.stop_file.exists, logged=partial(pruning.review, job))
         for stage in job.stages:
             if stage.key in job.borrowed:
                 if not self.store.has(stage):
@@ -83,12 +83,11 @@ class Worker:
 
     @contextmanager
     def _following(self, stage: Stage) -> Iterator[None]:
-        """Pass a stage's metrics on as they are written; those of a stored stage, all at once."""
+        """Keep the status's progress up with the stage's metrics."""
         reader, ended = LineReader(), threading.Event()
 
         def relay(folder: Path) -> None:
             for row in reader.read(folder / pipeline.METRICS):
-                self.mirror.metrics(stage, row["step"], row["metrics"])
                 self.status.progress = row["metrics"].get("train/progress", self.status.progress)
 
         def follow() -> None:

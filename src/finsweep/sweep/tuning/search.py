@@ -1,0 +1,262 @@
+"""A study with a `search`: trials on dev, then an ordinary sweep of the winner against the start."""
+
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from optuna.trial import FrozenTrial, TrialState
+
+from finsweep import data
+from finsweep.disk import read_json
+from finsweep.errors import Stopped, Unavailable, UserError
+from finsweep.store import Store
+from finsweep.sweep import devices, ranks, run, snapshot
+from finsweep.sweep.job import DISK_FULL, Job, Status
+from finsweep.sweep.prepare import Preparer
+from finsweep.sweep.request import Request
+from finsweep.sweep.tuning import findings, pruning
+from finsweep.sweep.tuning.journal import FILE, Journal
+from finsweep.sweep.tuning.space import Point, overrides, text
+from finsweep.sweep.tuning.trials import Trials
+from finsweep.sweep.watch import PLAIN_EVERY, Executor, ending, watch
+
+SLURM_WORKERS = 4
+
+
+def tune(request: Request) -> int:
+    """Returns the exit status of the last comparison. A failed trial does not change it."""
+    if request.config.dry_run:
+        return _dry_run(request)
+    executor = _executor(request)
+    with run.claim(request.out):
+        trials = Trials(request, Preparer(Store(request.config.store), snapshot.provenance()))
+        _check_benchmarks(request)
+        print("\n".join(_describe(trials)), flush=True)
+        if request.config.launch.detach:
+            return _detach(request)
+        journal = Journal(trials)
+        try:
+            Search(trials, journal, executor).run()
+        except KeyboardInterrupt:
+            executor.close()
+            raise Stopped("Interrupted. The same command continues the search.") from None
+        return _compare(trials, journal, executor)
+
+
+class Search:
+    """Keeps the workers busy until the journal has as many ended trials as were asked for."""
+
+    def __init__(self, trials: Trials, journal: Journal, executor: Executor) -> None:
+        self._trials, self._journal, self._executor = trials, journal, executor
+        self._running: dict[int, Job] = {}
+        self._planned = trials.sft()
+        self._halted: list[Job] = []
+        """Trials that stopped for no fault of their own. They stay open, for the next command."""
+
+    def run(self) -> None:
+        journal, trials = self._journal, self._trials
+        left_open, workers = journal.all(TrialState.RUNNING), _workers(trials.request)
+        if left_open or len(journal.all()) < trials.count:
+            self._train_sft()
+        said = time.monotonic()
+        while self._running or (not self._halted and (left_open or len(journal.all()) < trials.count)):
+            while len(self._running) < workers and not self._halted:
+                if not left_open and len(journal.all()) >= trials.count:
+                    break
+                self._start(left_open.pop(0) if left_open else journal.begin())
+            active = self._executor.poll()
+            for number in [number for number, job in self._running.items() if job.name not in active]:
+                self._settle(number, self._running.pop(number))
+                said = time.monotonic()
+            if time.monotonic() - said > PLAIN_EVERY:
+                said = time.monotonic()
+                print(*map(_progress, self._running.values()), sep="\n", flush=True)
+            time.sleep(0.05)
+        self._check_end()
+
+    def _train_sft(self) -> None:
+        job = self._planned.jobs[0]
+        if job.pending():
+            run.ready(self._planned, self._executor)
+            run.record(self._trials.request, self._planned)
+            self._executor.submit(job)
+            watch(self._executor, [job])
+            if job.pending():
+                raise Stopped("The trials' SFT model was not trained. The same command tries again.")
+        else:
+            job.save()
+            job.set_status(Status(state="done", work=job.work))
+
+    def _start(self, trial: FrozenTrial) -> None:
+        try:
+            planned = self._trials.trial(trial.number, trial.user_attrs["point"])
+            ranks.check_batches(planned.jobs[0].config, self._executor.ranks)
+        except Unavailable:
+            raise
+        except UserError as error:
+            return self._end(trial.number, TrialState.FAIL, {}, str(error))
+        job = planned.jobs[0]
+        run.ready(planned, self._executor)
+        self._planned.jobs.append(job)
+        self._record()
+        if job.pruned_file.exists() or job.store.has(job.stages[-1]):
+            state = Status(state="pruned" if job.pruned_file.exists() else "done", work=job.work)
+            job.set_status(state.model_copy(update={"wandb": job.status().wandb}))
+            return self._settle(trial.number, job)
+        self._executor.submit(job)
+        self._running[trial.number] = job
+        return None
+
+    def _record(self) -> None:
+        """List every trial so far in the manifest, for `finsweep status`."""
+        request = self._trials.request
+        folders = (path.parent for path in request.out.glob(f"jobs/trial-*-{self._trials.name}/job.json"))
+        names = sorted((folder.name for folder in folders), key=lambda name: int(name.split("-")[1]))
+        run.record(request, self._planned, jobs=[self._planned.jobs[0].name, *names])
+
+    def _settle(self, number: int, job: Job) -> None:
+        status, curve = job.status(), pruning.dev_curve(job)
+        if pruning.clear_up(job):
+            last = read_json(job.pruned_file)
+            self._end(number, TrialState.PRUNED, {step: curve[step] for step in curve if step <= last})
+        elif job.store.has(job.stages[-1]):
+            if job.store.record(job.stages[-1])["result"]["steps"] in curve:
+                self._end(number, TrialState.COMPLETE, curve)
+            else:
+                self._end(number, TrialState.FAIL, curve, "Its last step has no dev score for an objective.")
+        elif status.state == "stopped" or status.cause == DISK_FULL:
+            self._halted.append(job)
+        else:
+            pruning.discard_checkpoints(job)
+            self._end(number, TrialState.FAIL, curve, f"{status.cause} Log: {job.log}")
+
+    def _end(self, number: int, state: TrialState, curve: dict[int, pruning.Scores], cause: str = "") -> None:
+        trial = self._journal.end(number, state, curve, cause)
+        ended = sum(other.state.is_finished() for other in self._journal.all())
+        print(
+            f"[{ended}/{self._trials.count}]",
+            findings.outcome(trial, self._trials.search.objectives),
+            flush=True,
+        )
+
+    def _check_end(self) -> None:
+        if self._halted:
+            raise Stopped("\n".join(ending(job, job.status()) for job in self._halted))
+        if not self._journal.all(TrialState.COMPLETE):
+            self._journal.forget()
+            for path in self._trials.request.out.glob(f"jobs/trial-*-{self._trials.name}/pruned"):
+                path.unlink()
+            raise Stopped("No trial was completed. Once the cause is fixed, the same command starts afresh.")
+
+
+def _compare(trials: Trials, journal: Journal, executor: Executor) -> int:
+    request, best = trials.request, findings.winner(journal)
+    print(findings.summary(trials, journal))
+    print(f"To train the winner again: +sweep={findings.write_winner(trials, best)}")
+    print(f"To browse the trials: optuna-dashboard {request.out / FILE}", flush=True)
+    final = _final(trials, best.user_attrs["point"] if best.number else None)
+    planned = run.make_plan(final)
+    pairs = zip(planned.runs, planned.jobs, strict=True)
+    baseline = next(job.method for own, job in pairs if job.of_kind("rl") and own.arm is final.arms[0])
+    todo = run.ready(planned, executor)
+    run.record(
+        final,
+        planned,
+        baseline=baseline if best.number else None,
+        sections=findings.sections(trials, journal),
+    )
+    print(f"On the test sets, with fresh seeds: {len(planned.jobs)} jobs, {len(todo)} to run", flush=True)
+    return run.execute(executor, todo, request.out)
+
+
+def _final(trials: Trials, winner: Point | None) -> Request:
+    """The sweep of the start and the winner. Settings that the start has no value for stay unsaid."""
+    start = {key: value for key, value in trials.start.items() if value is not None}
+    seeds = f"seed={','.join(map(str, trials.final_seeds))}"
+    request = trials.request
+    points = [start, winner] if winner else [start]
+    arms = [arm for p in points for arm in request.composer.arms([*trials.shared, *overrides(p), seeds])]
+    return replace(request, arms=arms, study=request.study.model_copy(update={"search": None}))
+
+
+def _workers(request: Request) -> int:
+    assert request.study.search
+    slots = SLURM_WORKERS if request.slurm is not None else len(devices.slots(request.config.launch))
+    return request.study.search.workers or slots
+
+
+def _executor(request: Request) -> Executor:
+    """On one machine, `search.workers` says how many jobs run side by side unless `launch.jobs` does."""
+    assert request.study.search
+    launch = request.config.launch
+    launch = launch.model_copy(update={"jobs": launch.jobs or request.study.search.workers})
+    arm = replace(request.arms[0], config=request.config.model_copy(update={"launch": launch}))
+    return run.make_executor(replace(request, arms=[arm]))
+
+
+def _check_benchmarks(request: Request) -> None:
+    """Know before the search, not after it, that the winner can be scored. No test row is read."""
+    cfg, reasons = request.config, []
+    names = data.benchmark_names(cfg.eval, cfg.data)
+    for name in names:
+        try:
+            data.benchmark_inputs(name, cfg.data, data_dir=cfg.data_dir)
+        except Unavailable as error:
+            reasons.append(str(error))
+    if len(reasons) == len(names):
+        raise Unavailable("\n".join(["No benchmark is within reach.", *reasons]))
+
+
+def _describe(trials: Trials) -> Iterator[str]:
+    request, checks = trials.request, trials.checks(trials.arm({}))
+    objectives = " and ".join(trials.search.objectives)
+    size = f"{trials.count} trials, {_workers(request)} at a time"
+    yield f"Search for the best {objectives}: {size}, in {request.out}"
+    yield from (
+        f"  {key}: {values}, starting at {text(trials.start[key])}" for key, values in trials.space.items()
+    )
+    yield (
+        f"  Trials may be pruned at step {', '.join(map(str, checks))}."
+        if checks
+        else "  No trial is pruned."
+    )
+    yield from (f"Notice: {notice}" for notice in trials.notices)
+
+
+def _progress(job: Job) -> str:
+    status = job.status()
+    return f"  {job.method}: {status.stage or status.state} {status.progress:.0%}"
+
+
+def _dry_run(request: Request) -> int:
+    from finsweep.sweep.dry_run import dry_run
+
+    with TemporaryDirectory() as scratch:
+        try:
+            trials = Trials(request, Preparer(Store(request.config.store), {}, Store(Path(scratch))))
+        except Unavailable:
+            assert request.study.search
+            space = [f"  {key}: {written}" for key, written in request.study.search.space.items()]
+            print("Search space, not checked against the data:", *space, "", sep="\n")
+            return dry_run(request)
+        print("\n".join(_describe(trials)))
+    print(
+        "\nThen the winner and the start are trained on fresh seeds and tested. The start's part of that:\n"
+    )
+    return dry_run(_final(trials, None))
+
+
+def _detach(request: Request) -> int:
+    """The search has to choose each next trial, so it is the search itself that goes on in the background."""
+    folders = [word for folder in request.composer.folders for word in ("--config-dir", str(folder))]
+    words = [*shlex.split(request.command)[1:], *folders, "launch.detach=false"]
+    command = [sys.executable, "-u", "-c", "import sys, finsweep.cli; sys.exit(finsweep.cli.main())", *words]
+    with (request.out / "log.txt").open("ab") as log:
+        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+    print(f"Started, writing to {log.name}. To follow the trials: finsweep status {request.out}")
+    return 0
