@@ -35,6 +35,8 @@ SOUND = [
     ("$1,500 million minus $1,200 million is $300 million.", "$300 million"),
     ("Debt was $1,500 and before that $1,200. Let me subtract them. That leaves 300.", "300"),
     ("I take 45 and divide it by 17, which is about 2.65.", "2.65"),
+    ("45 - 17 = 28. 28 / 1500 = 0.01867.", "0.02"),
+    ("19 - 17 = 2. 2 - 0 = 2.", "2"),
     ("Revenue is 45 and costs are 17.", "45 - 17 = 28"),
 ]
 UNSOUND = [
@@ -85,7 +87,7 @@ def test_an_unsound_trace_is_not(trace, answer):
 
 def test_verdicts_change_only_with_the_version():
     verdicts = [(v.correct, v.certain) for v in (check(*case) for case in SOUND + UNSOUND)]
-    assert (VERSION, hashlib.sha256(repr(verdicts).encode()).hexdigest()[:12]) == (1, "DIGEST")
+    assert (VERSION, hashlib.sha256(repr(verdicts).encode()).hexdigest()[:12]) == (1, "0e3389e7d919")
 
 
 def test_steps_must_lead_to_the_chosen_option_and_options_are_not_operands():

@@ -9,7 +9,10 @@ from finsweep.grading.text import sentences
 # Yes or no
 
 _YES = r"yes|true|correct|是的|是|肯定的|对的|对|正确|会|能|有|可以|符合|构成|属于|违规|存在"
-_NO = rf"no|false|incorrect|not (?:true|correct)|否定的|否|错误|错的?|不(?:{_YES})?|没有|未违规|并非如此"
+_NO = (
+    rf"no|false|incorrect|not (?:true|correct)"
+    r"|否定的|否|错误|错的?|不(?:{_YES})?|没有|未违规|不(?:构成|存在|属于)违规|并非如此"
+)
 _STANDALONE = r"(?=\s*(?:[^\w\s]|$|\n|(?:or|and|because|since|as|it|the|they)\b|或|还是))"
 _POLAR = re.compile(
     rf"(?:(?P<no>{_NO})|{_YES}|(?P<digit>[01](?:\.0)?(?![.,]?\d)(?=[\s.。]*$))){_STANDALONE}", re.I
@@ -96,7 +99,7 @@ _LOWER_CASE = re.compile(
 _ENUMERATED = re.compile(r"(?:^|[\s;,、])\(?([A-J])[.):、]", re.M)
 _LINE_LABEL = re.compile(rf"\W*(?:(?:Step )?\d{{1,2}}[.):、]\W*)?{_NOUN}\(?([A-J])(?:[.):、]| -|\s*$)")
 _REJECTION = re.compile(
-    r"(?i:\b(?:not|incorrect|wrong|false|neither|nor|ruled? out|eliminat\w+|rather than|instead of)\b)|n't"
+    r"(?i:\b(?:not|incorrect|wrong|false|neither|nor|rul(?:ed?|ing) out|eliminat\w+|rather than|instead of)\b)|n't"
     "|错|不|有误|排除|而非|并非"
 )
 _AFFIRMED_AFTER = re.compile(
@@ -109,7 +112,8 @@ _AFFIRMED_BEFORE = re.compile(
 )
 _CLAUSE = re.compile(
     r"[;]|,(?! ?(?:and |or )?\(?[A-J]\)?(?:[, ]*$|,| and"
-    r"| or))|\b(?:but|so|while|because)\b|但|故|(?=而非|rather)"
+    r"| or))"
+    r"|\b(?:but|only|so|while|because)\b|但|故|(?=而非|rather)"
 )
 
 

@@ -126,7 +126,7 @@ class _Trace:
                 self._note(quantity, cites)
             elif quantity not in in_equation and cites and self.in_document(quantity):
                 self.cited.append(quantity)
-        for first, second in pairwise(quantities):
+        for first, second in pairwise(one for one in quantities if not is_year(one, sentence)):
             if comparison := _COMPARISON.fullmatch(sentence, first.end, second.start):
                 self._compare(first, second, comparison, bare=not in_equation.intersection((first, second)))
 

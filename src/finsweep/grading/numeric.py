@@ -86,20 +86,21 @@ _CONCLUSION = re.compile(
     r"\b(?:therefore|thus|hence|so|in conclusion|overall|finally)\b|因此|所以|综上|故|最终", re.I
 )
 _ASIDE = re.compile(
-    r"\b(?:because|since|while|whereas|although|though|driven|due to"
-    r"|of which|where|based on|(?:up|down) from|compared)\b|因为|其中|由于",
+    r"\b(?:because|since|while|whereas|although|though|driven|due to|of which|where|when|assuming|given"
+    r"|based on|(?:up|down) from|compared)\b|因为|其中|由于|, ?[同环]比|\((?=[^()]*\)$)",
     re.I,
 )
-_COMMENT = re.compile(
-    r"\W*(?:this|that|note|it|which|for (?:reference|comparison)|n\.b)\b|\W*(?:这|注|说明|其中)", re.I
-)
+_NOTE = re.compile(r"\W*(?:note\b|n\.b|for (?:reference|comparison)|注|说明)", re.I)
+_UNFINISHED = re.compile(r"(?:\b(?:the|an?|to|of|and|is|by|then|we|I|need)|需要|计算|然后|接下来|[,=:])$")
+_RELATIVE = re.compile(r" (?:more|less|higher|lower|above|below|increase|decrease|of)\b")
+_COMMENT = re.compile(r"\W*(?:(?:this|that|it|which)\b|这|其中)", re.I)
 _REFUSAL = re.compile(
     r"(?:\bcannot|\bcan't|\bunable to|\bimpossible to) (?:be )?(?:determin|tell|answer|calculat|comput|say)"
     r"|\b(?:not|n't) (?:sure|know)|(?:enough"
     r"|insufficient) (?:information|data)|无法(?:确定|计算|判断|回答)|不确定",
     re.I,
 )
-_EITHER = re.compile(OR, re.I)
+_EITHER = re.compile(rf"{OR}|\b(?:maybe|perhaps|otherwise|(?:could|might) be)\b|否则", re.I)
 _LISTED = re.compile(rf"[\s\"',;、/|~至到和与±-]*(?:(?:and|to)\b)?[\s\"']*{_ABOUT}", re.I)
 _DECIMAL = re.compile(r"\.0*[1-9]")
 _EQUALS = re.compile(r"[=≈→]")
@@ -159,15 +160,19 @@ def _refuse_hedge(chosen: Quantity, found: list[Quantity], text: str) -> None:
         if chosen is not first and chosen is not second:
             continue
         between = text[first.end : second.start]
-        listed = _LISTED.fullmatch(between) and not re.search(r"from\W*$", text[: first.start], re.I)
+        listed = _LISTED.fullmatch(between) and not re.search(
+            r"(?<!range )(?<!ranges )from\W*$", text[: first.start]
+        )
         alike = len({first.dimension, second.dimension} - {None}) < 2
-        if (listed or (alike and _EITHER.search(between))) and not restates(first, second):
+        if alike and (listed or _EITHER.search(between)) and not restates(first, second):
             raise hedged()
     if any(not restates(chosen, other) for other in found[2:]) and _only_values(found, text):
         raise hedged()
 
 
 def _is_remark(other: Quantity, chosen: Quantity, text: str) -> bool:
+    if other.dimension == "rate" != chosen.dimension and _RELATIVE.match(text, other.end):
+        return True
     return role(other, text) == Role.TIME and not (is_year(chosen, text) and is_year(other, text))
 
 
@@ -221,11 +226,12 @@ def _asserted(sentence: str, found: list[Quantity], lead: str = "") -> tuple[Rol
     for cue in _CONCLUSION.finditer(sentence):
         after = [(rank, quantity) for rank, quantity in ranked if quantity.start >= cue.end()]
         ranked = after if any(rank > Role.TIME for rank, _ in after) else ranked
+    rivals = [quantity for rank, quantity in ranked if rank >= Role.MENTIONED]
     if aside := _ASIDE.search(sentence, ranked[0][1].end):
         main = [(rank, quantity) for rank, quantity in ranked if quantity.end <= aside.start()]
         ranked = main if any(rank > Role.TIME for rank, _ in main) else ranked
     best, chosen = max(reversed(ranked), key=lambda pair: pair[0])
-    alone = all(restates(chosen, quantity) for rank, quantity in ranked if rank >= min(best, Role.MENTIONED))
+    alone = all(restates(chosen, rival) for rival in rivals)
     return best, _reading(chosen, found, sentence, lead, alone)
 
 
@@ -239,6 +245,8 @@ def _prose(text: str) -> Reading[Claim] | None:
         and not _CONCLUSION.search(text)
     ):
         return _opening(text, "")
+    if _UNFINISHED.search(text.rstrip()[-12:]):
+        raise NoAnswer("the response breaks off before an answer", certain=False)
     fallback = None
     for back, part in enumerate(reversed(parts[-5:])):
         sentence, found = _quantities(part)
@@ -254,7 +262,7 @@ def _prose(text: str) -> Reading[Claim] | None:
             if earlier and not restates(earlier.value.quantity, reading.value.quantity):
                 raise hedged()
         comment = _COMMENT.match(sentence) and not _CONCLUSION.search(sentence) and rank < Role.ASSERTED
-        if rank > Role.TIME and not comment:
+        if rank > Role.TIME and not comment and not _NOTE.match(sentence):
             return reading._replace(certain=reading.certain and not back)
         fallback = fallback or reading._replace(certain=len(parts) == 1)
         if _CONCLUSION.search(sentence):

@@ -92,6 +92,7 @@ _DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,8}(?!\d)|\d+)(?:\.\d+)?|(?<![A-Za-z\d.])\.\d+
 NUMBER = re.compile(_DIGITS, re.ASCII)
 _EXPONENT = re.compile(r"[eE]([-+]?\d{1,2})(?!\d)| ?[*x] ?10\^\(?([-+]?\d{1,2})\)?(?!\d)")
 _DENOMINATOR = re.compile(rf"(?: (\d{{1,2}})(?=/))? ?/ ?({_DIGITS})(?![/\d^])", re.ASCII)
+_TO_ONE = re.compile(r"(?:(?<=\.\d)|(?<=\.\d\d)) to 1(?![.,]?\d|%)|:1(?![.,]?\d)")
 _PREFIX = re.compile(
     r"(?P<open>\( ?)?(?P<sign>[-+] ?|negative |minus |负的?)?"
     rf"(?:(?<![a-z])(?P<currency>{_any_of(_CURRENCIES)}) ?[$¥]? ?(?P<inner>\( ?)?(?P<late>-)?)?"
@@ -100,7 +101,7 @@ _PREFIX = re.compile(
 )
 _SUFFIX = re.compile(
     r"(?P<close> ?\))?"
-    rf"(?:(?P<gap> {{0,2}}|-| \(?in )(?P<scale>{_any_of(SCALES)})(?:s?(?![a-z])|(?<![a-z])))?"
+    rf"(?:(?P<gap> {{0,2}}|-| ?\((?:in )?| in )(?P<scale>{_any_of(SCALES)})(?:s?(?![a-z])|(?<![a-z])))?"
     rf"(?: ?(?:of )?(?P<currency>{_any_of(_CURRENCIES)})(?:s?(?![a-z\d])|(?<![a-z$¥€£₹]))(?! ?\(?\d))?"
     r"(?P<end> ?\))?",
     re.I,
@@ -187,7 +188,7 @@ def _number(text: str, digits: re.Match[str], fractions: bool) -> tuple[float, f
     divisor = float(below[2].replace(",", "")) if below else 0.0
     if below and divisor and text[digits.start() - 1 : digits.start()] != "/":
         return number + int(below[1]) / divisor if below[1] else number / divisor, 0.0, below.end()
-    return number, step, digits.end()
+    return number, step, (_TO_ONE.match(text, digits.end()) or digits).end()
 
 
 def _continues(first: Quantity, second: Quantity, text: str) -> bool:
