@@ -23,7 +23,7 @@ class Analysis:
     @property
     def headline(self) -> list[str]:
         """The scopes that the finding speaks of."""
-        return [AVERAGE] if AVERAGE in self.study.scopes else self.study.averaged or self.study.benchmarks
+        return [AVERAGE] if AVERAGE in self.study.scopes else self.study.benchmarks
 
 
 def analyse(source: Source, baseline: str | None = None, family: str | None = None) -> Analysis:

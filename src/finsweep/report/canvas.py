@@ -71,7 +71,7 @@ def panels(
         ax.xaxis.set_label_coords(0.5, -0.26 / height)
         ax.yaxis.set_label_coords(-0.38 / width, 0.5)
         ax.xaxis.set_major_locator(MaxNLocator(4 if columns > 1 else 7, steps=[1, 2, 5, 10]))
-        ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         axes.append(ax)
     if legend:
         labels = [str(handle.get_label()) for handle in legend]

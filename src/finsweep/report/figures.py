@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-
 from matplotlib import font_manager, style
 from matplotlib.figure import Figure
 

@@ -1,7 +1,6 @@
 """The result in sentences, and what a reader must know beside it."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
@@ -10,7 +9,7 @@ from finsweep.report.comparison import omnibus
 from finsweep.report.study import AVERAGE
 from finsweep.report.wording import benchmark_label, counted, listing, p_value, points, span
 
-SPELLED_OUT = 3
+SPELLED_OUT = 4
 """How many significant differences the finding gives with their numbers."""
 
 
@@ -31,23 +30,29 @@ def _finding(analysis: Analysis, scope: str) -> str:
         return f"{where}{listing(said)}; there is nothing to compare it with." if said else ""
 
     # That training beats no training is rarely the news, so the base model comes last.
-    found = rows[rows["significant"]].assign(dull=lambda r: r["method"].eq("base") | r["baseline"].eq("base"))
-    found = found.sort_values(["dull", "diff"], ascending=[True, False])
-    clauses = [_beats(analysis, row) for row in found.head(SPELLED_OUT).itertuples()]
-    if (more := len(found) - SPELLED_OUT) > 0:
-        clauses.append(f"{counted(more, 'more difference')} {'is' if more == 1 else 'are'} significant")
-    if len(unsure := rows[~rows["significant"]]):
-        clauses.insert(
-            min(int((~found["dull"]).sum()), len(clauses)) if more <= 0 else 9, _unsure(analysis, unsure)
-        )
-    return f"{where}{'; '.join(clauses)}."
+    dull = rows["method"].eq("base") | rows["baseline"].eq("base")
+    found, unsure = rows["significant"], rows[~rows["significant"]]
+    clauses = [*_wins(analysis, rows[found & ~dull]), *([_unsure(analysis, unsure)] if len(unsure) else [])]
+    return f"{where}{'; '.join([*clauses, *_wins(analysis, rows[found & dull])])}."
 
 
-def _beats(analysis: Analysis, row: Any) -> str:
-    method, baseline = _name(analysis, row.method), _name(analysis, row.baseline)
-    if row.diff < 0:
-        return f"{baseline} beats {method} by {points(-row.diff)} points {span(-row.high, -row.low)}"
-    return f"{method} beats {baseline} by {points(row.diff)} points {span(row.low, row.high)}"
+def _wins(analysis: Analysis, rows: pd.DataFrame) -> Iterator[str]:
+    """One clause per winner."""
+    wins: dict[str, list[str]] = {}
+    for row in (
+        rows.sort_values("diff", key=lambda d: d.abs() + (d > 0), ascending=False)
+        .head(SPELLED_OUT)
+        .itertuples()
+    ):
+        winner, loser, gap, low, high = row.method, row.baseline, row.diff, row.low, row.high
+        if gap < 0:
+            winner, loser, gap, low, high = loser, winner, -gap, -high, -low
+        beaten = f"{_name(analysis, loser)} by {points(gap)} points {span(low, high)}"
+        wins.setdefault(winner, []).append(beaten)
+    for winner, losers in wins.items():
+        yield f"{_name(analysis, winner)} beats {listing(losers)}"
+    if (more := len(rows) - SPELLED_OUT) > 0:
+        yield f"{counted(more, 'more difference')} {'is' if more == 1 else 'are'} significant"
 
 
 def _unsure(analysis: Analysis, rows: pd.DataFrame) -> str:

@@ -31,7 +31,7 @@ ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", str
 FLOAT = r"""\begin{table}[htbp]
 \centering\small
 %s
-\smallskip
+\par\medskip
 \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\begin{tabular}{%s}
 \toprule
 %s

@@ -168,7 +168,7 @@ def _curves(analysis: Analysis, wanted: dict[tuple[str, str], str], caption: str
                 banded = True
                 low, high = values.min(axis=1), values.max(axis=1)
                 ax.fill_between(steps, low, high, color=style["color"], alpha=0.16, linewidth=0)
-        ax.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         ax.grid(axis="y")
     return (
         figure,

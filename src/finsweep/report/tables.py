@@ -44,6 +44,7 @@ def difference_grid(analysis: Analysis) -> Grid:
     """Every comparison, with the headline first."""
     table, rows, headings = analysis.comparisons, [], {}
     with_mcnemar = bool(table["mcnemar_p"].notna().any())
+    mid_p = bool((table["mcnemar_p"].notna() & table["test"].ne("McNemar mid-p")).any())
     for scope in sorted(table["benchmark"].unique(), key=lambda scope: scope != AVERAGE):
         if len(analysis.study.scopes) > 1:
             headings[len(rows)] = benchmark_label(scope)
@@ -52,15 +53,16 @@ def difference_grid(analysis: Analysis) -> Grid:
             flips = (
                 NOTHING if pd.isna(row.only_method) else f"{row.only_method:.0f} / {row.only_baseline:.0f}"
             )
-            extra = [Cell(flips), Cell(p_value(row.mcnemar_p)), Cell(p_value(row.mcnemar_exact_p))]
+            extra = [Cell(flips), *[Cell(p_value(row.mcnemar_p))] * mid_p, Cell(p_value(row.mcnemar_exact_p))]
             rows.append([*names, Cell(f"{row.n:,}"), *_test(row), *extra * with_mcnemar])
     header = [Cell(name) for name in ("Method", "Against", "n", "Difference", "p", "Holm p", "Detectable")]
-    header += [Cell("Won / lost"), Cell("McNemar", "mid-p"), Cell("McNemar", "exact")] * with_mcnemar
+    mcnemar = [Cell("Won / lost"), *[Cell("McNemar", "mid-p")] * mid_p, Cell("McNemar", "exact")]
+    header += mcnemar * with_mcnemar
     caption = (
         f"Differences in accuracy, in points, with uncorrected 95% intervals ({listing(table['interval'])}). "
         f"{_seeds(analysis)} {tests(analysis)} Detectable: the smallest true gap found with 80% power after correction."
     )
-    if table["test"].str.contains("cluster totals").any() and with_mcnemar:
+    if mid_p:
         caption += " The McNemar columns treat items as independent; p does not."
     return Grid(header, rows, caption, labels=2, headings=headings)
 

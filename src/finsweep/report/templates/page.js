@@ -53,7 +53,7 @@ function side(name, run, answers) {
       element("p", "", badge("UWR"[correct + 1]), " ", cutOff ? element("span", "verdict", "cut off") : ""),
       field("Answer", extracted),
       field("Grader", reason),
-      element("pre", "", response || "(no text)"),
+      element("pre", "", response.trim() || "(no text)"),
     );
   }
   return column;

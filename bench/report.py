@@ -1,0 +1,74 @@
+"""Time a large report, its page and the bootstrap: python bench/report.py [ITEMS]
+
+Needs the dev extra, and Chromium for the page.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from scipy import stats
+from support.browser import CHROMIUM, chromium
+from support.results import results, write_sweep
+
+from finsweep.stats.bootstrap import bootstrap
+from finsweep.stats.items import Items
+
+RESPONSE_CHARACTERS = 1000
+RESAMPLES = 9999
+REPORT = "import sys; from finsweep.report import report; report([sys.argv[1]])"
+
+
+def time_report(folder: Path, n: int) -> None:
+    gains = {"sft": 0, "grpo": 0.04, "ppo": 0.02, "dpo": 0, "grpo algo.beta=0": 0.03, "dpo algo.beta=1": 0.01}
+    rows = results(gains, 5, {"cflue": n * 4 // 7, "finqa": n // 7, "tatqa": n // 7, "math500": n // 7})
+    rows["response"] += " Take the later figure from the earlier one and divide.".ljust(
+        RESPONSE_CHARACTERS, "."
+    )
+    write_sweep(folder, rows)
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-c", REPORT, folder], check=True)
+    wall, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"30 runs of {n:,} items: {wall:.1f} s, {used.ru_utime + used.ru_stime:.1f} CPU s, with imports")
+
+
+def time_page(path: Path) -> None:
+    with chromium() as browser:
+        page, start = browser.new_page(), time.perf_counter()
+        page.goto(path.as_uri())
+        page.wait_for_selector("#list details")
+        print(f"Page of {path.stat().st_size / 1e6:.0f} MB: open in {time.perf_counter() - start:.2f} s")
+
+
+def time_bootstrap(n: int) -> None:
+    rng = np.random.default_rng(0)
+    a = (rng.random(n) < 0.6).astype(float)
+    b = np.where(rng.random(n) < 0.2, 1 - a, a)
+    start = time.process_time()
+    ours = bootstrap(a - b, Items(np.arange(n)), RESAMPLES)
+    middle = time.process_time()
+    # scipy is given its quickest form: the differences, vectorised, and no BCa.
+    theirs = stats.bootstrap(
+        (a - b,), np.mean, n_resamples=RESAMPLES, batch=200, method="percentile", rng=rng
+    )
+    seconds = middle - start, time.process_time() - middle
+    print(
+        f"Bootstrap of {n:,} pairs: {seconds[0]:.4f} CPU s, scipy {seconds[1]:.3f}: {seconds[1] / seconds[0]:.0f}x"
+    )
+    print("  intervals:", np.round(ours, 4), np.round(theirs.confidence_interval, 4))
+
+
+if __name__ == "__main__":
+    items = int(sys.argv[1]) if len(sys.argv) > 1 else 7000
+    with tempfile.TemporaryDirectory() as scratch:
+        time_report(Path(scratch), items)
+        if CHROMIUM:
+            time_page(Path(scratch) / "report" / "index.html")
+    for size in (1147, items):
+        time_bootstrap(size)

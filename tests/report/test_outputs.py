@@ -1,0 +1,146 @@
+import csv
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support.browser import CHROMIUM, chromium
+from support.results import results, verdicts, write_sweep
+
+from finsweep.report import browser, report
+
+SCRIPT = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1>"
+ODD = ["=cmd|' /C calc'!A0", r"[a_%&#$^~{\input{x} 模型é", "<script>window.ran=1</script>"]
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    gains = {"base": -0.2, "sft": 0, "grpo reward.alpha2=0.5": 0.2, **dict.fromkeys(ODD, 0)}
+    rows = results(gains, 4, {"finqa": 240, "gpqa": 60})
+    rows["response"] += SCRIPT
+    rows.loc[rows["benchmark"] == "gpqa", ["question", "response", "gold", "extracted", "reason"]] = "SECRET"
+    rows.loc[rows["item"] == "q7", ["private", "question"]] = [True, "SECRET"]
+    rows.loc[rows["method"].eq("base"), ["calls", "contaminated"]] = [8, True]
+    folder = write_sweep(
+        tmp_path_factory.mktemp("sweep"),
+        rows,
+        no_signal=1,
+        missing={"ccc": "it is private"},
+        published={"source": "A paper", "rows": {"Theirs": {"finqa": 61.25}}},
+        sections=[{"title": "Tuning", "text": SCRIPT, "table": [{"trial": 1, "lr": 1e-5}]}],
+    )
+    return folder / "report", " ".join(report([folder]).split())
+
+
+@pytest.fixture(scope="module")
+def tabs():
+    with chromium() as context:
+        yield context
+
+
+def test_the_terminal_gives_the_finding_and_what_limits_it(sweep):
+    for said in (
+        "GRPO (α2 = 0.5) beats SFT by",
+        "undetectable here",
+        "two-term",
+        "no learning signal",
+        "Calls",
+    ):
+        assert said in sweep[1]
+    for said in ("CCC was not scored", "Contaminated", "Theirs (published)"):
+        assert said in sweep[1]
+
+
+def test_every_figure_is_written(sweep):
+    names = ("differences", "learning", "rewards", "context", "cost")
+    assert {p.name for p in (sweep[0] / "figures").iterdir()} == {
+        f"{n}.{x}" for n in names for x in ("pdf", "svg")
+    }
+
+
+def test_private_text_is_in_no_output(sweep):
+    assert not [path for path in sweep[0].rglob("*.*") if b"SECRET" in path.read_bytes()]
+    assert "SECRET" not in sweep[1]
+
+
+def test_names_stay_text_in_csv_and_markdown(sweep):
+    methods = {row["method"] for row in csv.DictReader((sweep[0] / "table.csv").read_text().splitlines())}
+    assert f"'{ODD[0]}" in methods and ODD[1] in methods
+    markdown = (sweep[0] / "table.md").read_text()
+    assert "<script>" not in markdown and r"=cmd\|" in markdown
+
+
+@pytest.mark.skipif(
+    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs LaTeX and poppler"
+)
+def test_latex_compiles_with_names_as_text(sweep, tmp_path):
+    command = [
+        "pdflatex",
+        "-halt-on-error",
+        "-no-shell-escape",
+        f"-output-directory={tmp_path}",
+        "preview.tex",
+    ]
+    subprocess.run(command, cwd=sweep[0], check=True, capture_output=True, stdin=subprocess.DEVNULL)
+    text = " ".join(subprocess.check_output(["pdftotext", tmp_path / "preview.pdf", "-"], text=True).split())
+    for said in ("=cmd", "%&#", "<script>", "240 items", "4 seeds", "two-term"):
+        assert said in text
+
+
+@needs_chromium
+def test_the_browser_filters_and_opens_an_item(sweep, tabs):
+    page, errors = tabs.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto((sweep[0] / "index.html").as_uri())
+    page.select_option("#show", "B right, A wrong")
+    page.select_option("#benchmark", "FinQA")
+    page.fill("#search", "unit 1")
+    assert set(page.locator("#list .verdict").all_inner_texts()) == {"A wrong", "B right"}
+    assert all("unit 1" in text for text in page.locator("#list .preview").all_inner_texts())
+    page.click("#list summary")
+    opened = page.inner_text("#list .opened")
+    for said in ("Says sft", "Says grpo", "far from the gold", SCRIPT):
+        assert said in opened
+
+    page.click("#accuracy td.marked a")
+    page.click(".method:target summary")
+    assert "store/weights0" in page.inner_text(".method:target") and "run: 0" in page.inner_text(
+        ".method:target"
+    )
+    assert ODD[2] in page.inner_text("#accuracy") and page.evaluate("window.ran") is None and not errors
+
+
+@needs_chromium
+def test_text_that_does_not_fit_is_read_from_beside_the_page(tmp_path, tabs, monkeypatch):
+    monkeypatch.setattr(browser, "EMBEDDED_BYTES", 0)
+    verdicts(only=[1, 0]).assign(response="far away").to_csv(tmp_path / "r.csv")
+    assert "nothing to compare" in report([tmp_path / "r.csv"], tmp_path)
+    page = tabs.new_page()
+    page.goto((tmp_path / "index.html").as_uri())
+    page.click("#list summary")
+    assert (
+        "far away" in page.inner_text("#list .opened")
+        and "far away" not in (tmp_path / "index.html").read_text()
+    )
+
+
+def test_a_cell_is_marked_only_after_correction(tmp_path):
+    sft = [0] * 16 + [1] * 6
+    verdicts(sft=sft, a=[1 - x for x in sft], b=sft, c=sft).to_csv(tmp_path / "r.csv")
+    assert "0.035" in report([tmp_path / "r.csv"], tmp_path)
+    assert "▲" not in (tmp_path / "table.md").read_text().split("\n\n")[0]
+
+
+def test_failed_runs_are_named(tmp_path):
+    failed = [{"method": "ppo", "seed": 0, "state": "failed"}]
+    write_sweep(tmp_path, results({"base": 0}, sizes={"finqa": 9}), runs=failed)
+    assert "PPO, seed 0, did not finish" in report([tmp_path])
+
+
+def test_real_outputs_of_six_models_without_torch(real_data, tmp_path):
+    code = "import sys; from finsweep.report import report; print(report(sys.argv[1:2], sys.argv[2]))"
+    code += "; assert 'torch' not in sys.modules"
+    path = real_data / "model_outputs" / "financereasoning.jsonl"
+    text = subprocess.check_output([sys.executable, "-c", code, path, tmp_path], text=True)
+    assert "method=model" in text and "84.6 [77.0, 90.0]" in text and "Cut off" not in text
