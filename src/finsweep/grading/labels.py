@@ -10,8 +10,8 @@ from finsweep.grading.text import sentences
 
 _YES = r"yes|true|correct|是的|是|肯定的|对的|对|正确|会|能|有|可以|符合|构成|属于|违规|存在"
 _NO = (
-    rf"no|false|incorrect|not (?:true|correct)"
-    r"|否定的|否|错误|错的?|不(?:{_YES})?|没有|未违规|不(?:构成|存在|属于)违规|并非如此"
+    r"no|false|incorrect|not (?:true|correct)"
+    rf"|否定的|否|错误|错的?|不(?:{_YES})?|没有|未违规|不(?:构成|存在|属于)违规|并非如此"
 )
 _STANDALONE = r"(?=\s*(?:[^\w\s]|$|\n|(?:or|and|because|since|as|it|the|they)\b|或|还是))"
 _POLAR = re.compile(

@@ -89,8 +89,8 @@ def _decide(
     if needs_box and not any(statement.box for statement in statements(final)):
         raise NoAnswer("this protocol reads choices and maths only from a box")
     if isinstance(gold.value, Quantity):
-        reading = NUMERIC.read(final)
-        return reading, _check_number(reading.value, gold, protocol, question, response)
+        number = NUMERIC.read(final)
+        return number, _check_number(number.value, gold, protocol, question, response)
     reading = read_choice(final, options) if gold.kind == "choice" else _read(final, gold.kind)
     if isinstance(gold.value, tuple):
         return reading, spans.check(final, gold.value, gold.unit)
