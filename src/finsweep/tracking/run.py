@@ -1,8 +1,8 @@
 """One W&B run, in our terms. Every call may block or raise, so only a `Tracker`'s process makes them."""
 
 import json
+import math
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,19 +51,19 @@ def set_up(cfg: WandbConfig, folder: Path, identity: Identity) -> str:
     for name in (*_AGENT_VARIABLES, "WANDB_SERVICE"):
         os.environ.pop(name, None)
     os.environ.update(identity.agent, WANDB_DATA_DIR=str(folder / "wandb"), WANDB_SILENT="true")
+    os.environ.setdefault("WANDB_HTTP_TIMEOUT", str(math.ceil(cfg.timeout)))
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
-    # An offline run cannot be continued, so everything is logged again from local records.
-    shutil.rmtree(folder / "wandb", ignore_errors=True)
     mode = wandb.setup().settings.mode if cfg.mode == "auto" else cfg.mode
-    if mode == "disabled" or (mode == "online" and (cfg.mode == "online" or logged_in())):
+    if mode == "disabled" or (mode == "online" and logged_in()):
         return mode
     return "offline"
 
 
 class Run:
-    def __init__(self, cfg: WandbConfig, folder: Path, identity: Identity, *, online: bool) -> None:
+    def __init__(self, cfg: WandbConfig, folder: Path, identity: Identity, pid: int, *, online: bool) -> None:
+        """`pid` is the process whose use of the machine is recorded."""
         import wandb
 
         settings = wandb.Settings(
@@ -71,7 +71,7 @@ class Run:
             disable_git=True,
             save_code=False,
             x_save_requirements=False,
-            x_stats_pid=os.getppid(),
+            x_stats_pid=pid,
             init_timeout=cfg.timeout,
             finish_timeout=0 if cfg.weights else cfg.timeout,
             finish_timeout_raises=True,

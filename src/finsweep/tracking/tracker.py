@@ -1,19 +1,19 @@
-"""Each W&B run is logged by a process of its own.
+"""Each W&B run is logged by a process of its own, forked from the one that does the work.
 
 The work does not wait for W&B to start, a hung call can be abandoned, and a job that is killed outright is
 still marked as failed.
 """
 
-import multiprocessing
 import os
+import shutil
 import signal
 import sys
-import threading
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from mmap import mmap
+from multiprocessing.connection import Pipe, wait
 from pathlib import Path
 
 from finsweep.config.root import WandbConfig
@@ -21,28 +21,35 @@ from finsweep.tracking.run import Identity, Run, set_up
 
 OUTAGE_SECONDS = 300
 """For this long after W&B failed to answer, the sweep's other runs go offline without asking it."""
-_LOCAL_SECONDS = 60
-"""What a tracker may spend, beyond its waits for the service, once the work has ended."""
+_LOCAL_SECONDS = 120
+"""What logging may take once the work has ended, beyond its waits for the service."""
 
 
 class Ending:
-    """How the work ended, as the tracker's process learns of it."""
+    """How the work ended. Its end closes a pipe, which the kernel does too when a process is killed."""
 
-    def __init__(self, pipe: Connection) -> None:
-        self.state = "failed"
-        self._known = threading.Event()
-        threading.Thread(target=self._listen, args=(pipe,), daemon=True).start()
+    def __init__(self) -> None:
+        self.heard, self.told = Pipe(duplex=False)
+        self._words = mmap(-1, 64)
+        self._write("failed", 0)
+
+    def tell(self, state: str, upload_seconds: float) -> None:
+        self._write(state, upload_seconds)
+        self.told.close()
 
     def wait(self, seconds: float | None = None) -> bool:
-        return self._known.wait(seconds)
+        return self.heard.poll(seconds)
 
-    def _listen(self, pipe: Connection) -> None:
-        patience = 2.0 * _LOCAL_SECONDS
-        with suppress(EOFError, OSError):
-            self.state, patience = pipe.recv()
-        self._known.set()
-        time.sleep(patience)
-        os._exit(1)
+    @property
+    def state(self) -> str:
+        return self._words[:].decode().split()[0]
+
+    @property
+    def upload_seconds(self) -> float:
+        return float(self._words[:].split()[1])
+
+    def _write(self, state: str, upload_seconds: float) -> None:
+        self._words[:] = f"{state} {upload_seconds:.0f}".ljust(64).encode()
 
 
 Script = Callable[[Run, Ending], None]
@@ -55,62 +62,70 @@ class Tracker:
     def __init__(
         self, cfg: WandbConfig, folder: Path, identity: Identity, script: Script, outage: Path
     ) -> None:
-        self._cfg = cfg
-        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-        self._pipe, theirs = context.Pipe()
-        arguments = (cfg, folder, identity, script, outage, theirs, self._pipe)
-        self._process = context.Process(target=_serve, args=arguments, daemon=True)
+        self._cfg, self._folder, self._identity, self._script = cfg, folder, identity, script
+        self._outage, self._ending, self._pid = outage, Ending(), os.getpid()
+        self._child: _Child | None = None
         if cfg.mode != "disabled" and (cfg.mode, os.environ.get("WANDB_MODE")) != ("auto", "disabled"):
             with suppress(OSError):
-                self._process.start()
-        theirs.close()
+                self._child = _Child(self._supervise)
 
     def finish(self, state: str, upload_seconds: float = 0) -> str:
         """End the run. Returns its address or offline folder; nothing if it was not logged."""
-        with self._pipe, suppress(EOFError, OSError):
-            self._pipe.send((state, 2 * self._cfg.timeout + _LOCAL_SECONDS + upload_seconds))
-            return self._pipe.recv()
-        return ""
+        self._ending.tell(state, upload_seconds)
+        return (self._child and self._child.result()) or ""
 
-
-def _serve(
-    cfg: WandbConfig,
-    folder: Path,
-    identity: Identity,
-    script: Script,
-    outage: Path,
-    pipe: Connection,
-    other_end: Connection,
-) -> None:
-    other_end.close()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2):
-        signal.signal(number, signal.SIG_IGN)  # These are for the work, whose end we hear of.
-    ending = Ending(pipe)
-
-    def log(online: bool) -> str:
-        run = Run(cfg, folder, identity, online=online)
-        _harmlessly(lambda: script(run, ending))
-        ending.wait()
-        run.finish(ending.state)
-        return run.location
-
-    mode, location = _harmlessly(lambda: set_up(cfg, folder, identity)), None
-    if mode == "online" and not (outage.exists() and time.time() - outage.stat().st_mtime < OUTAGE_SECONDS):
-        location = _harmlessly(lambda: log(online=True))
-        if not location:
+    def _supervise(self) -> str | None:
+        """A client that has failed cannot start the same run again, so each try gets a fresh process."""
+        self._ending.told.close()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2):
+            signal.signal(number, signal.SIG_IGN)  # These are for the work, whose end we hear of.
+        # An offline run cannot be continued, so everything is logged again.
+        shutil.rmtree(self._folder / "wandb", ignore_errors=True)
+        outage = self._outage
+        if not (outage.exists() and time.time() - outage.stat().st_mtime < OUTAGE_SECONDS):
+            if (location := self._try(may_connect=True)) is not None:
+                return location
             print("W&B did not take this run, so it is logged offline.", file=sys.stderr, flush=True)
             outage.touch()
-    if mode != "disabled" and not location:
-        location = _harmlessly(lambda: log(online=False))
-    with suppress(OSError):
-        pipe.send(location or "")
-    os._exit(0)
+        return self._try(may_connect=False)
+
+    def _try(self, *, may_connect: bool) -> str | None:
+        child = _Child(lambda: self._log(may_connect))
+        wait([child.pipe, self._ending.heard])
+        return child.result(2 * self._cfg.timeout + _LOCAL_SECONDS + self._ending.upload_seconds)
+
+    def _log(self, may_connect: bool) -> str:
+        mode = set_up(self._cfg, self._folder, self._identity)
+        if mode == "disabled":
+            return ""
+        run = Run(self._cfg, self._folder, self._identity, self._pid, online=may_connect and mode == "online")
+        self._script(run, self._ending)
+        self._ending.wait()
+        run.finish(self._ending.state)
+        return run.location
 
 
-def _harmlessly(work: Callable[[], str | None]) -> str | None:
-    try:
-        return work()
-    except Exception:
-        with suppress(OSError):
-            traceback.print_exc()
-        return None
+class _Child:
+    """A forked process. Unlike multiprocessing's, it never keeps its parent from exiting."""
+
+    def __init__(self, work: Callable[[], str | None]) -> None:
+        self.pipe, theirs = Pipe(duplex=False)
+        sys.stdout.flush()
+        self._pid = os.fork()
+        if not self._pid:
+            try:
+                theirs.send(work())
+            except Exception:
+                traceback.print_exc()
+            finally:
+                os._exit(0)
+        theirs.close()
+
+    def result(self, seconds: float | None = None) -> str | None:
+        """What the work returned. None if it failed, or if it took longer and was killed."""
+        result = None
+        with self.pipe, suppress(EOFError):
+            result = self.pipe.recv() if self.pipe.poll(seconds) else None
+        os.kill(self._pid, signal.SIGKILL)
+        os.waitpid(self._pid, 0)
+        return result
