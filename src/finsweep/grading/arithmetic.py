@@ -110,7 +110,7 @@ def _side(tokens: list[Token]) -> Side | None:
     """None unless the tokens are a whole expression, give or take the bracket of an aside."""
     tokens = tokens[: -1 if tokens[-1:] == ["("] or tokens.count(")") > tokens.count("(") else None]
     tokens = tokens[tokens.count("(") > tokens.count(")") :]
-    if not 0 < len(tokens) <= _LONGEST:
+    if not 0 < len(tokens) <= _LONGEST or tokens.count("(") != tokens.count(")"):
         return None
     stack = tokens[::-1]
     try:

@@ -75,10 +75,11 @@ class _Referral:
 class Grader:
     """Grades the accuracy and the logic of responses. Where the judge fails, `correct` is None."""
 
-    def __init__(self, judge: "JudgeConfig", cache: Path, protocol: str = "finsweep") -> None:
+    def __init__(self, judge: "JudgeConfig", cache: Path, protocol: str = "finsweep", *, client: Any = None) -> None:
+        """`client` is anything with `ask_many`, to ask in place of the judge's endpoint."""
         require_protocol(protocol)
         self.protocol = protocol
-        self._client = None
+        self._client = client
         if judge.name == "openai":
             from finsweep.llm import Client
 
@@ -96,6 +97,13 @@ class Grader:
     def logic(self, problems: Sequence[Problem], responses: Sequence[str | None]) -> list[Verdict]:
         """Whether each response's reasoning is sound and leads to its own answer."""
         return self._settle(problems, responses, check_logic, _refer_logic)
+
+    def decide(self, instruction: str, material: dict[str, Any]) -> Verdict:
+        """The judge's verdict on quoted material. `instruction` says when it is true."""
+        read = partial(_read_verdict, Verdict(None, None, ""))
+        referral = _Referral(f"{instruction} {_DATA.strip()}{_VERDICT}", material, read)
+        (reply,) = self._ask([referral])
+        return referral.verdict(reply) or Verdict(None, None, f"the judge gave no verdict: {reply.error}")
 
     def _settle(
         self,

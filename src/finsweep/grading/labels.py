@@ -99,7 +99,8 @@ _LOWER_CASE = re.compile(
 _ENUMERATED = re.compile(r"(?:^|[\s;,、])\(?([A-J])[.):、]", re.M)
 _LINE_LABEL = re.compile(rf"\W*(?:(?:Step )?\d{{1,2}}[.):、]\W*)?{_NOUN}\(?([A-J])(?:[.):、]| -|\s*$)")
 _REJECTION = re.compile(
-    r"(?i:\b(?:not|incorrect|wrong|false|neither|nor|rul(?:ed?|ing) out|eliminat\w+|rather than|instead of)\b)|n't"
+    r"(?i:\b(?:not|incorrect|wrong|false|neither|nor|rul(?:ed?|ing) out"
+    r"|eliminat\w+|rather than|instead of)\b)|n't"
     "|错|不|有误|排除|而非|并非"
 )
 _AFFIRMED_AFTER = re.compile(

@@ -21,6 +21,7 @@ from finsweep.records import Problem, Verdict
 LONGEST_TRACE = 100_000
 """Characters. A longer trace is not checked, and earns nothing."""
 
+_DRIFT = 2e-4
 _ADDED_CONSTANTS = {0, 1, 100}
 _FACTORS = {*range(1, 13), 0.5, 52, 100, 360, 365, 1e3, 1e4, 1e6, 1e8, 1e9}
 _VERBS = {
@@ -89,13 +90,15 @@ def _key(number: float) -> float:
 
 def _is(stated: Quantity, values: Iterable[float], *, signed: bool = True) -> bool:
     """Whether `stated` is one of the values, rounded as it is printed. A last digit may drift."""
-    for value in values:
-        for factor in {1.0, stated.factor}:
-            number = stated.number * factor
+    distinct = set(values)
+    for factor in {1.0, stated.factor}:
+        number, half_step = stated.number * factor, stated.step * factor * 0.500001
+        reach = half_step + _DRIFT * abs(number)
+        if not (number and stated.step <= 0.01):  # "17 / 45 = 0" says too little
+            reach = min(reach, 0.05 * abs(number) + 1e-12)
+        for value in distinct:
             error = abs(number - value) if signed else abs(abs(number) - abs(value))
-            drift = 1e-9 if float(_key(value)).is_integer() or not math.isfinite(value) else 2e-4
-            informative = error <= 0.05 * abs(number) + 1e-12 or (number and stated.step <= 0.01)
-            if informative and error <= stated.step * factor * 0.500001 + drift * abs(number):
+            if error <= reach and (error <= half_step or not _key(value).is_integer()):
                 return True
     return False
 
