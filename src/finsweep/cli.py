@@ -13,16 +13,26 @@ if TYPE_CHECKING:
 
 _OVERRIDES = """\
 overrides:
-  GROUP=CHOICE     model, algo, reward, data, eval, judge, launch, hydra/launcher
+  GROUP=CHOICE     model, algo, reward, data, corpus, workflow, eval, judge, launch, hydra/launcher
   KEY=VALUE        any setting that --cfg lists, such as reward.alpha2=0.5, seed=1 or limit=20
   KEY=A,B,C        with -m, one arm for each value
-  +sweep=NAME      the study in sweeps/NAME.yaml
+  +sweep=NAME      the study in sweeps/NAME.yaml; scale=laptop or scale=tiny shrinks it
   search.trials=N  with a study that searches; also search.workers, search.space.KEY=RANGE
   dry_run=true     show the plan and run nothing
 
 examples:
   finsweep train -m algo=grpo,ppo,dpo seed=0,1,2
   finsweep eval model.name=FOLDER eval=finreason
+"""
+_BUILD = """\
+overrides:
+  corpus=RECIPE    fincot, dianjin, translate or compliance
+  KEY=VALUE        any setting that --cfg lists, such as corpus.max_usd=5, limit=20 or out=FOLDER
+  dry_run=true     estimate the cost and call no model
+
+examples:
+  finsweep build corpus=fincot corpus.source=finqa corpus.teacher.base_url=URL corpus.teacher.model=NAME
+  finsweep build corpus=dianjin data=cflue corpus.teacher.local=Qwen/Qwen3-8B
 """
 
 
@@ -63,6 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     for sub in (
         command("train", _sweep, "train, score and compare the arms of a sweep", _OVERRIDES),
         command("eval", _sweep, "score checkpoints, hub models or API models", _OVERRIDES),
+        command("build", _build, "make a corpus of verified reasoning", _BUILD),
         command("fetch", _fetch, "download the models and data of a sweep, for offline nodes", _OVERRIDES),
     ):
         sub.add_argument("overrides", nargs="*", metavar="OVERRIDE")
@@ -103,6 +114,12 @@ def _parser() -> argparse.ArgumentParser:
         "folder", type=Path, metavar="DIR"
     )
 
+    sub = command("export", _export, "one run's model as a Hugging Face folder, with a model card")
+    sub.add_argument("folder", type=Path, metavar="DIR")
+    sub.add_argument("method", metavar="METHOD", help="as `finsweep status` names it")
+    sub.add_argument("--seed", type=int, help="needed where the method has several")
+    sub.add_argument("--out", type=Path, required=True, metavar="FOLDER")
+
     sub = command("dashboard", _dashboard, "save a W&B workspace with panels for finsweep's runs")
     sub.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="a sweep to fit the panels to")
     sub.add_argument("--project", help="by default the sweep's, WANDB_PROJECT, or finsweep")
@@ -140,6 +157,15 @@ def _sweep(args: argparse.Namespace) -> int:
     return run(request, train=train)
 
 
+def _build(args: argparse.Namespace) -> int:
+    if args.cfg:
+        return _sweep(args)
+    request = _request(args)
+    from finsweep.sweep.corpora import build
+
+    return build(request)
+
+
 def _fetch(args: argparse.Namespace) -> None:
     request = _request(args)
     from finsweep.sweep.run import fetch
@@ -166,6 +192,12 @@ def _status(args: argparse.Namespace) -> None:
     from finsweep.sweep.status import status
 
     print(status(args.folder.absolute()))
+
+
+def _export(args: argparse.Namespace) -> None:
+    from finsweep.sweep.export import export
+
+    print(export(args.folder.absolute(), args.method, args.seed, args.out))
 
 
 def _dashboard(args: argparse.Namespace) -> None:

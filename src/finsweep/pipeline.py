@@ -15,6 +15,7 @@ from finsweep import data, evaluate, grading, prompts, rewards, systems, user_co
 from finsweep.config.root import Config
 from finsweep.config.sampling import Sampling
 from finsweep.config.training import DPO
+from finsweep.corpus import workflow
 from finsweep.data import load_problems
 from finsweep.disk import append_lines, read_json, write_json
 from finsweep.models import tiny
@@ -101,6 +102,8 @@ def scoring(cfg: Config, checkpoint: Checkpoint, benchmark: str, rows: Rows) -> 
         "sampling": sampling.identity(),
         "seed": cfg.eval.seed if sampling.temperature else 0,
     }
+    if cfg.scores_workflow:
+        inputs["workflow"] = workflow.identity(cfg.workflow)
     reads = _reads(checkpoint, rows)
     answers = Stage("answers", f"answer {benchmark}", inputs, reads)
     inputs = _grader(cfg) | {

@@ -1,8 +1,8 @@
 """The one place where a problem becomes a prompt, and a solution a target."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from string import ascii_uppercase
 from typing import Any
 
@@ -45,6 +45,8 @@ _BY_SOURCE = {
     "xbrl": "Use the formula and its explanation. The final answer is one number.",
 }
 _GAP = "\n[...]\n"
+# Some templates print today's date, which would change every prompt overnight.
+_FIXED_DATE = "{% macro strftime_now(format) %}01 Jan 2025{% endmacro %}"
 _PLAIN_TEMPLATE = (
     "{{ bos_token or '' }}{% for m in messages %}{{ m.content }}"
     "{{ eos_token if m.role == 'assistant' else '\n\n' }}{% endfor %}"
@@ -55,7 +57,7 @@ def templates() -> list[str]:
     """All the fixed text of prompts and targets, for stage keys."""
     marks = [mark for marks in _MARKS.values() for mark in marks]
     lines = [line for text in _TEXT.values() for line in text.values()]
-    return [*marks, *lines, *_BY_SOURCE.values(), _GAP, _PLAIN_TEMPLATE]
+    return [*marks, *lines, *_BY_SOURCE.values(), _GAP, _FIXED_DATE, _PLAIN_TEMPLATE]
 
 
 def messages(problem: Problem, cfg: PromptConfig) -> list[dict[str, str]]:
@@ -153,6 +155,9 @@ class Encoder:
         special = {t.content for t in tokenizer.added_tokens_decoder.values() if t.special}
         special -= {mark.strip() for mark in _MARKS["dianjin"]}
         self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))) or "(?!)")
+        self._template = _FIXED_DATE + (
+            tokenizer.get_chat_template() if tokenizer.chat_template else _PLAIN_TEMPLATE
+        )
         self._has_system_role = self._keeps_system()
         self.end_of_turn = self._end_of_turn()
         self.stop_ids = sorted({self.end_of_turn, tokenizer.eos_token_id} - {None})
@@ -218,18 +223,21 @@ class Encoder:
         return self._special.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
 
     def _prompt_ids(self, problem: Problem) -> list[int]:
-        system, user = ({**m, "content": self._inert(m["content"])} for m in messages(problem, self.cfg))
+        return self.chat(messages(problem, self.cfg))
+
+    def chat(self, chat: Sequence[dict[str, str]]) -> list[int]:
+        """The prompt of a chat that opens with a system message."""
+        system, user, *rest = ({**m, "content": self._inert(m["content"])} for m in chat)
         merged = {"role": "user", "content": f"{system['content']}\n\n{user['content']}"}
-        return self._ids(self._chat([system, user] if self._has_system_role else [merged]))
+        return self._ids(self._chat([system, user, *rest] if self._has_system_role else [merged, *rest]))
 
     def _chat(self, chat: list[dict[str, str]]) -> str:
         text = self.tokenizer.apply_chat_template(
             chat,
-            chat_template=None if self.tokenizer.chat_template else _PLAIN_TEMPLATE,
+            chat_template=self._template,
             tokenize=False,
             add_generation_prompt=chat[-1]["role"] == "user",
             enable_thinking=True,
-            strftime_now=date(2025, 1, 1).strftime,  # some templates print today's date
         )
         # An empty block would keep the model from reasoning, and an open one suits only DianJin's format.
         unwanted = (

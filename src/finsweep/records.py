@@ -31,6 +31,8 @@ class Problem:
     """Whether the text must stay out of reports, logs and W&B."""
     origin: str = ""
     """Names a problem that has several renderings. Overlap checks compare this instead of the text."""
+    inherited: tuple[str, ...] = ()
+    """The fingerprints of the question that this one is a rewriting of."""
 
     trace: str | None = None
     """Verified reasoning, without format tags."""

@@ -1,4 +1,4 @@
-"""The things that can be scored: a local model, or one behind an API."""
+"""The things that can be scored: a local model or one behind an API, alone or walking a workflow."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -8,6 +8,9 @@ from typing import Protocol
 from finsweep import prompts
 from finsweep.config.root import Config
 from finsweep.config.sampling import Sampling
+from finsweep.corpus.agents import Backend
+from finsweep.corpus.local import LocalClient
+from finsweep.corpus.workflow import WorkflowSystem
 from finsweep.llm import Client, Request
 from finsweep.records import Answer, Problem
 from finsweep.store import Store
@@ -23,7 +26,19 @@ class System(Protocol):
 
 
 def load(cfg: Config, folder: str | None) -> System:
+    if cfg.scores_workflow:
+        return _workflow(cfg, folder)
     return LocalModel(cfg, Path(folder)) if folder else ApiModel(cfg)
+
+
+def _workflow(cfg: Config, folder: str | None) -> System:
+    store = Store(cfg.store)
+    if folder:
+        identity = [store.content(Path(folder)), cfg.model.window, cfg.model.precision]
+        backend: Backend = LocalClient(Path(folder), identity, store.llm_cache, cfg.model)
+    else:
+        backend = Client(cfg.endpoint, store.llm_cache)
+    return WorkflowSystem(cfg.workflow, backend, cfg.endpoint, cfg.prompt, cfg.eval.seed)
 
 
 class LocalModel:

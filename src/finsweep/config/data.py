@@ -51,6 +51,17 @@ class LedgerConfig(Section):
         return self
 
 
+class DialoguesConfig(Section):
+    """The built-in generator of synthetic customer service dialogues."""
+
+    seed: int = 0
+    """Chooses the dialogues. The run's `seed` does not."""
+    train: int = Field(600, gt=0, le=100_000)
+    """Training dialogues."""
+    test: int = Field(200, gt=0, le=20_000)
+    """Test dialogues."""
+
+
 class Columns(Section):
     """Which column of a file holds each field. One that is not set is looked for under the field's name."""
 
@@ -166,6 +177,8 @@ class DataConfig(Section):
     """Chooses the dev documents and the rows that a weight or a budget draws. The run's `seed` does not."""
     ledger: LedgerConfig = LedgerConfig()
     """The built-in generator."""
+    dialogues: DialoguesConfig = DialoguesConfig()
+    """The generator behind `synthetic_dialogues`."""
     sources: dict[str, OwnSource] = Field(default_factory=dict)
     """The user's own sources, by the name that mixes and benchmarks know them by."""
 

@@ -4,17 +4,19 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from finsweep.config.base import Section
+from finsweep.config.corpus import CorpusConfig
 from finsweep.config.data import Benchmarks, DataConfig, LanguageRule
 from finsweep.config.launch import LaunchConfig
 from finsweep.config.llm import Endpoint, JudgeConfig
 from finsweep.config.sampling import Sampling
 from finsweep.config.training import GRPO, Algo, ModelConfig, PromptConfig, RewardConfig, SFTConfig
+from finsweep.config.workflow import Workflow
 
 Text = Annotated[str, BeforeValidator(str)]
-Folder = Annotated[Path, BeforeValidator(lambda path: Path(str(path)).expanduser().absolute())]
+Folder = Annotated[Path, BeforeValidator(str), AfterValidator(lambda path: path.expanduser().absolute())]
 
 
 class EvalConfig(Benchmarks):
@@ -76,6 +78,9 @@ class Config(Section):
     """For `finsweep eval`: an API model to score in place of `model`."""
     prompt: PromptConfig = PromptConfig()
     data: DataConfig = DataConfig()
+    corpus: CorpusConfig = CorpusConfig()
+    workflow: Workflow = Workflow()
+    """With `corpus=compliance` the teacher walks it. Otherwise every model that is scored does."""
     language: LanguageRule = "all"
     """The language of RL data: any, the benchmarks' own, not theirs, or a fixed one."""
     sft: SFTConfig = SFTConfig()
@@ -102,7 +107,14 @@ class Config(Section):
     def _possible(self) -> Self:
         if bool(self.endpoint.model) != bool(self.endpoint.base_url):
             raise ValueError("an API model needs both endpoint.model and endpoint.base_url")
+        if self.corpus.recipe == "compliance" and not self.workflow.start:
+            raise ValueError("corpus=compliance needs a workflow, such as workflow=dianjin")
         return self
+
+    @property
+    def scores_workflow(self) -> bool:
+        """Whether a model is scored by walking the workflow, and not in one call."""
+        return bool(self.workflow.start) and self.corpus.recipe != "compliance"
 
     def resolved(self) -> dict[str, Any]:
         """Every setting as JSON, with the defaults that depend on the model filled in."""

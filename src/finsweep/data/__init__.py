@@ -9,9 +9,9 @@ from finsweep.data.benchmarks import (
 )
 from finsweep.data.catalog import is_public, read_problems
 from finsweep.data.overlap import fingerprints
-from finsweep.data.storage import load_problems, write_problems
+from finsweep.data.storage import load_problems, problem_table, write_problems
 from finsweep.data.summary import describe
-from finsweep.data.training import TrainingData, training_data, training_inputs
+from finsweep.data.training import TrainingData, training_data, training_inputs, training_rows
 
 VERSION = 1
 """Raised whenever the same inputs would give other problems or other fingerprints."""
@@ -28,8 +28,10 @@ __all__ = [
     "is_public",
     "load_benchmark",
     "load_problems",
+    "problem_table",
     "read_problems",
     "training_data",
     "training_inputs",
+    "training_rows",
     "write_problems",
 ]

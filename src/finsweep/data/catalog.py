@@ -5,14 +5,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from finsweep.config.data import DataConfig, OwnSource
+from finsweep.config.data import DataConfig
 from finsweep.data import published
 from finsweep.data.source import Files, Source, Split
-from finsweep.data.sources import ledger, own
+from finsweep.data.sources import built, dialogues, ledger, own
 from finsweep.errors import UserError, unknown
 from finsweep.records import Problem
 
 GENERATORS: dict[str, Callable[[str, DataConfig], Source]] = dict.fromkeys(ledger.RENDERINGS, ledger.source)
+GENERATORS |= dict.fromkeys(dialogues.NAMES, dialogues.source)
 PUBLISHED = {source.name: source for source in published.SOURCES}
 
 
@@ -23,7 +24,7 @@ def get_source(name: str, cfg: DataConfig) -> Source:
         return GENERATORS[name](name, cfg)
     if name not in PUBLISHED and name not in cfg.sources:
         raise unknown("source", name, [*GENERATORS, *PUBLISHED, *cfg.sources])
-    source = PUBLISHED[name] if name in PUBLISHED else _own(name, cfg.sources[name])
+    source = PUBLISHED[name] if name in PUBLISHED else _own(name, cfg)
     own_tests = sorted(other for other, spec in cfg.sources.items() if spec.test or spec.test_share)
     return replace(source, related=(*source.related, *own_tests))
 
@@ -46,7 +47,11 @@ def _format(name: str) -> Files:
     return formats[name]
 
 
-def _own(name: str, spec: OwnSource) -> Files:
+def _own(name: str, cfg: DataConfig) -> Files:
+    spec = cfg.sources[name]
+    if corpus := built.folder_of(spec):
+        tested = (other for other, own in cfg.sources.items() if own.test or own.test_share)
+        return built.source(name, spec, corpus, {*GENERATORS, *PUBLISHED, *tested})
     layout = _format(spec.format) if spec.format else None
     paths: dict[Split, Path | tuple[Path, ...] | None] = {
         "train": spec.train,

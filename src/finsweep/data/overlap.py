@@ -50,7 +50,7 @@ def question_prints(problem: Problem) -> set[str]:
         answer, copied = f"{float(gold[0].replace(',', '')):.2e}"[:4], _digits(gold[0])
         clues += [("gold", answer, figure) for figure in figures if figure != copied]
         clues += [("gold", answer, *pair) for pair in combinations(small_figures, 2) if copied not in pair]
-    return {digest(asked, *clue) for clue in clues}
+    return {*problem.inherited, *(digest(asked, *clue) for clue in clues)}
 
 
 def _plain(text: str) -> str:

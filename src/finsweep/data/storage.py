@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from finsweep.errors import UserError
 from finsweep.records import Problem
@@ -10,18 +11,24 @@ from finsweep.records import Problem
 FORMAT = b"1"
 _KEY = b"finsweep.problems"
 _FIELDS = [field.name for field in fields(Problem)]
+_LISTS = ("options", "inherited")
+
+
+def problem_table(problems: Iterable[Problem]) -> Any:
+    """An Arrow table. `load_problems` ignores columns that are added to it."""
+    import pyarrow as pa
+
+    types = dict.fromkeys(_LISTS, pa.list_(pa.string())) | {"multiple": pa.bool_(), "private": pa.bool_()}
+    schema = pa.schema([(name, types.get(name, pa.large_string())) for name in _FIELDS], {_KEY: FORMAT})
+    rows = list(problems)
+    return pa.table({name: [getattr(row, name) for row in rows] for name in _FIELDS}, schema=schema)
 
 
 def write_problems(path: str | Path, problems: Iterable[Problem]) -> None:
     """Equal problems give equal bytes, under one version of pyarrow."""
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
-    types = {"options": pa.list_(pa.string()), "multiple": pa.bool_(), "private": pa.bool_()}
-    schema = pa.schema([(name, types.get(name, pa.large_string())) for name in _FIELDS], {_KEY: FORMAT})
-    rows = list(problems)
-    table = pa.table({name: [getattr(row, name) for row in rows] for name in _FIELDS}, schema=schema)
-    pq.write_table(table, path, compression="zstd")
+    pq.write_table(problem_table(problems), path, compression="zstd")
 
 
 def load_problems(path: str | Path) -> list[Problem]:
@@ -31,4 +38,5 @@ def load_problems(path: str | Path) -> list[Problem]:
     with pq.ParquetFile(path) as file:
         if (file.schema_arrow.metadata or {}).get(_KEY) != FORMAT:
             raise UserError(f"{path} does not hold finsweep problems in format {FORMAT.decode()}.")
-        return [Problem(**row | {"options": tuple(row["options"])}) for row in file.read().to_pylist()]
+        rows = file.read(columns=_FIELDS).to_pylist()
+    return [Problem(**row | {name: tuple(row.get(name, ())) for name in _LISTS}) for row in rows]

@@ -79,12 +79,22 @@ def training_inputs(cfg: DataConfig, *, data_dir: Path | None = None) -> dict[st
     sources = {f"{name}/{split}": get_source(name, cfg).inputs(split, data_dir) for name, split in used}
     tests = _TestSets(cfg, data_dir)
     related = sorted({test for name, _ in used for test in tests.related(get_source(name, cfg))})
-    settings = {key: value for key, value in cfg.identity().items() if key not in ("ledger", "sources")}
+    per_source = ("ledger", "dialogues", "sources")
+    settings = {key: value for key, value in cfg.identity().items() if key not in per_source}
     return {
         "settings": settings | {"mix": cfg.sft_weights, "rl_mix": cfg.rl_weights},
         "sources": sources,
         "checked_against": {name: found for name in related if (found := tests.inputs(name))},
     }
+
+
+def training_rows(
+    name: str, cfg: DataConfig, *, data_dir: Path | None = None
+) -> tuple[list[Problem], dict[str, Any]]:
+    """One source's training rows that overlap no test set, and its entry in a report's `sources`."""
+    cfg = cfg.model_copy(update={"dev_share": 0.0})
+    pool = _pool(get_source(name, cfg), "train", cfg, data_dir, _TestSets(cfg, data_dir))
+    return pool.train, pool.report
 
 
 class _TestSets:

@@ -75,7 +75,9 @@ class _Referral:
 class Grader:
     """Grades the accuracy and the logic of responses. Where the judge fails, `correct` is None."""
 
-    def __init__(self, judge: "JudgeConfig", cache: Path, protocol: str = "finsweep", *, client: Any = None) -> None:
+    def __init__(
+        self, judge: "JudgeConfig", cache: Path, protocol: str = "finsweep", *, client: Any = None
+    ) -> None:
         """`client` is anything with `ask_many`, to ask in place of the judge's endpoint."""
         require_protocol(protocol)
         self.protocol = protocol

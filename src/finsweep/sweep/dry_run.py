@@ -31,6 +31,7 @@ def dry_run(request: Request, *, train: bool = True) -> int:
         sections = [
             _jobs(request, planned, store),
             (f"Notice: {note}" for note in planned.notes),
+            iter(preparer.corpora.told.values()),
             _problems(planned, preparer),
             _example(planned, preparer),
             _gap(request, planned),

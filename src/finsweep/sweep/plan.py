@@ -8,6 +8,7 @@ from typing import Any
 
 from finsweep import data, pipeline
 from finsweep.config.root import Config
+from finsweep.corpus.mixes import as_sources
 from finsweep.errors import Unavailable, UserError
 from finsweep.pipeline import Checkpoint, Rows
 from finsweep.store import Stage, digest, slug
@@ -81,7 +82,7 @@ def plan(
 
 def _benchmarks(cfg: Config, preparer: Preparer, missing: dict[str, str]) -> dict[str, Prepared]:
     found = {}
-    for name in data.benchmark_names(cfg.eval, cfg.data):
+    for name in data.benchmark_names(cfg.eval, as_sources(cfg)):
         try:
             if name not in missing:
                 found[name] = preparer.benchmark(cfg, name)
@@ -98,6 +99,7 @@ def _runs(
     unchecked: dict[str, str] | None,
 ) -> list[Run]:
     cfg = arm.config
+    train = train and cfg.algo.name != "none"
     if train and cfg.endpoint.model:
         raise UserError("A model behind an API cannot be trained: `endpoint` is for `finsweep eval`.")
     try:
@@ -116,7 +118,8 @@ def _runs(
         except Unavailable as error:
             if unchecked is None:
                 raise
-            unchecked[f"training on {', '.join(cfg.data.sft_weights | cfg.data.rl_weights)}"] = str(error)
+            mix = as_sources(cfg)
+            unchecked[f"training on {', '.join(mix.sft_weights | mix.rl_weights)}"] = str(error)
             rows = _unread(cfg)
         checkpoints["sft"] = start = pipeline.sft(cfg, base, rows["sft"])
         if cfg.algo.name != "sft":
@@ -134,7 +137,7 @@ def _runs(
 
 def _unread(cfg: Config) -> dict[str, Rows]:
     """Stand-ins for rows that cannot be read, which differ wherever the real ones could."""
-    settings = cfg.data.identity()
+    settings = as_sources(cfg).identity() | {"corpus": cfg.corpus.identity()}
     sft = {key: value for key, value in settings.items() if not key.startswith("rl_")}
     names = {"sft": digest(sft), "rl": digest([settings, cfg.language]), "dev": digest(settings)}
     return {split: Rows(Path(), name, name, paired=False) for split, name in names.items()}

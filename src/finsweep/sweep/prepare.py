@@ -9,10 +9,12 @@ from typing import Any
 
 from finsweep import data, pipeline, user_code
 from finsweep.config.root import Config
+from finsweep.corpus.mixes import as_sources
 from finsweep.pipeline import Checkpoint, Rows
 from finsweep.prompts import Encoder
 from finsweep.records import Problem
 from finsweep.store import Record, Stage, Store, digest
+from finsweep.sweep.corpora import Corpora
 
 _ASKED = attrgetter("id", "question", "context", "options", "kind", "multiple", "language", "source")
 
@@ -32,6 +34,7 @@ class Preparer:
     def __init__(self, store: Store, provenance: Record, scratch: Store | None = None) -> None:
         self._store, self._scratch, self._provenance = store, scratch or store, provenance
         self._prepared: dict[str, Prepared] = {}
+        self.corpora = Corpora(store, provenance, may_call=scratch is None)
 
     def training(self, cfg: Config, base: Checkpoint) -> Prepared:
         languages = {data.benchmark_language(n, cfg.data) for n in self._targets(cfg)}
@@ -40,6 +43,8 @@ class Preparer:
             "target_language": languages.pop() if len(languages) == 1 else None,
             "limit": cfg.limit,
         }
+        if cfg.corpus.recipe != "none":
+            cfg = self.corpora.training(cfg)
         counts_tokens = cfg.data.budget.tokens or cfg.data.rl_budget.tokens
 
         def inputs() -> Record:
@@ -76,7 +81,7 @@ class Preparer:
         return load_encoder(folder, cfg.model, cfg.prompt)
 
     def _targets(self, cfg: Config) -> list[str]:
-        return data.benchmark_names(cfg.eval, cfg.data) if cfg.language.endswith("matched") else []
+        return data.benchmark_names(cfg.eval, as_sources(cfg)) if cfg.language.endswith("matched") else []
 
     def _home(self, stage: Stage) -> Store:
         return self._store if self._store.has(stage) else self._scratch

@@ -70,8 +70,9 @@ def claim(out: Path) -> FileLock:
     return lock
 
 
-def make_plan(request: Request, *, train: bool = True) -> Plan:
+def make_plan(request: Request, *, train: bool = True, build_corpora: bool = True) -> Plan:
     preparer = Preparer(Store(request.config.store), snapshot.provenance())
+    preparer.corpora.may_call = build_corpora
     planned = plan(request.arms, request.out, preparer, train=train)
     methods = {job.method for job in planned.jobs}
     if request.study.baseline and request.study.baseline not in methods:
@@ -106,7 +107,7 @@ def ready(planned: Plan, executor: Executor) -> list[Job]:
 
 def fetch(request: Request) -> str:
     """Download all that the sweep reads, and run nothing."""
-    planned = make_plan(request)
+    planned = make_plan(request, build_corpora=False)
     for run in planned.runs:
         hub.fetch_weights(run.base)
     names = [

@@ -62,6 +62,12 @@ def _conversation(turns: list[str]) -> str:
     return f"Each of these builds on those before it. Answer only the last.\n{numbered}"
 
 
+def turns_of(question: str) -> list[str]:
+    """The turns that a ConvFinQA question lists. Any other question is one turn."""
+    turns = [line.partition(" ")[2] for line in question.split("\n")[1:]]
+    return turns if len(turns) > 1 and _conversation(turns) == question else [question]
+
+
 def _problem(row: Row, id_: str, question: str, gold: str, program: str) -> Problem:
     before, after = (" ".join(s for s in row[key] if s.strip(". ")) for key in ("pre_text", "post_text"))
     return Problem(

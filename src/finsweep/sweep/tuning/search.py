@@ -13,6 +13,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from finsweep import data
 from finsweep.disk import read_json
+from finsweep.corpus.mixes import as_sources
 from finsweep.errors import Stopped, Unavailable, UserError
 from finsweep.store import Store
 from finsweep.sweep import devices, ranks, run, snapshot
@@ -202,7 +203,7 @@ def _executor(request: Request) -> Executor:
 def _check_benchmarks(request: Request) -> None:
     """Know before the search, not after it, that the winner can be scored. No test row is read."""
     cfg, reasons = request.config, []
-    names = data.benchmark_names(cfg.eval, cfg.data)
+    names = data.benchmark_names(cfg.eval, as_sources(cfg))
     for name in names:
         try:
             data.benchmark_inputs(name, cfg.data, data_dir=cfg.data_dir)

@@ -1,0 +1,2 @@
+# Train on the data as it is.
+recipe: none

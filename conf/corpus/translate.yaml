@@ -1,0 +1,2 @@
+# The source in its other language, English or Chinese.
+recipe: translate

@@ -1,0 +1,2 @@
+# A model answers in one call.
+start: null

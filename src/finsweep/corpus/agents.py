@@ -1,0 +1,85 @@
+"""Models as a recipe sees them: one blocking call at a time, from many threads."""
+
+import re
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
+from typing import Protocol, TypeVar
+
+from finsweep.config.llm import Endpoint
+from finsweep.corpus.purse import Purse
+from finsweep.corpus.rows import CallFailed, TooLong
+from finsweep.llm import Reply, Request
+
+Chat = Sequence[dict[str, str]]
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+_TOO_LONG = re.compile(r"too long|HTTP 4\d\d.*(context|too (long|large))", re.I)
+
+
+class Backend(Protocol):
+    def ask_many(self, requests: Iterable[Request]) -> list[Reply]: ...
+
+
+class Agent:
+    """One role of a model. Its calls are counted and paid from the purse."""
+
+    def __init__(
+        self, role: str, backend: Backend, settings: Endpoint, purse: Purse, top_p: float | None = None
+    ) -> None:
+        self.role, self._backend, self._settings, self._purse = role, backend, settings, purse
+        self._top_p = top_p
+        self.used: Counter[str] = Counter()
+        """`calls`, of which `cached`, and their `prompt_tokens` and `response_tokens`."""
+        self._lock = threading.Lock()
+
+    def ask(self, messages: Chat, draw: str = "") -> Reply:
+        """A reply that has text. Calls that differ in `draw` are sampled apart."""
+        reply = self._ask(Request(list(messages), top_p=self._top_p, sample=draw))
+        if reply.text is not None:
+            return reply
+        if _TOO_LONG.match(reply.error or ""):
+            raise TooLong(f"too long for the {self.role}")
+        raise CallFailed(f"{self.role}: {reply.error}")
+
+    def ask_many(self, requests: Iterable[Request]) -> list[Reply]:
+        """What a Grader needs of its client."""
+        return [self._ask(request) for request in requests]
+
+    def _ask(self, request: Request) -> Reply:
+        settings = self._settings
+        request = replace(request, max_tokens=settings.max_tokens, temperature=settings.temperature)
+        size = sum(len(message["content"].encode(errors="replace")) + 16 for message in request.messages)
+        with self._purse.holding(
+            settings.usd(size, settings.max_tokens) or 0.0
+        ):  # a token is at least a byte
+            (reply,) = self._backend.ask_many([request])
+            if not reply.cached:
+                self._purse.pay(settings.usd(reply.prompt_tokens, reply.response_tokens) or 0.0)
+        with self._lock:
+            self.used.update(
+                calls=1,
+                cached=int(reply.cached),
+                prompt_tokens=reply.prompt_tokens,
+                response_tokens=reply.response_tokens,
+            )
+        return reply
+
+
+def side_by_side(
+    work: Callable[[Item], Result], items: Iterable[Item], calls: int, purse: Purse
+) -> Iterator[Result]:
+    """Each item's result as it is ready, with enough threads to keep `calls` calls in flight.
+
+    After an error or Ctrl-C the calls in flight still finish, since they are paid for, and no others start.
+    """
+    with ThreadPoolExecutor(calls + calls // 4) as pool:
+        try:
+            for future in as_completed([pool.submit(work, item) for item in items]):
+                yield future.result()
+        except BaseException:
+            purse.close("Stopped. Replies so far are saved; the same command continues.")
+            pool.shutdown(cancel_futures=True)
+            raise

@@ -1,0 +1,102 @@
+"""The same problems in the other language, with their numbers and golds unchanged."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from finsweep.corpus import wording
+from finsweep.corpus.recipe import Calls, Recipe
+from finsweep.corpus.rows import Dropped, Row
+from finsweep.corpus.steps import Steps
+from finsweep.grading import language_of
+from finsweep.grading.quantity import scan
+from finsweep.grading.text import narrow
+from finsweep.records import Language, Problem
+
+PIECE = 2000
+"""Characters translated in one call. A document's pieces are paid for once, however many questions it has."""
+
+_BREAK = re.compile(r"(?<=\n)|(?<=[.?!] )|(?<=[。？！])")
+_MONTH = re.compile(r"(?<![\d.])(?:1[0-2]|0?[1-9]) ?月")
+_MINUS = re.compile(r"(?:(?<![A-Za-z\d%)])-|负|negative |minus )[$¥€£]?$")
+
+
+class Translate(Recipe):
+    def usable(self, problems: list[Problem]) -> tuple[list[Problem], str]:
+        kept = [
+            p for p in problems if p.language != self.cfg.to and not (p.kind == "span" and _has_words(p.gold))
+        ]
+        return kept, "already in that language, or its gold is words"
+
+    def teach(self, row: Row, steps: Steps) -> None:
+        source = row.original
+        language: Language = "zh" if source.language == "en" else "en"
+        instruction = wording.TRANSLATE.format(language=wording.LANGUAGES[language])
+        # A gold may be bare, in its document's scale, so only choices allow 500万 to become 5 million.
+        rescale = source.kind in ("choice", "order", "yes_no")
+
+        def translated(text: str, *, prose: bool = True) -> str:
+            done = ""
+            for piece in pieces(text):
+                if _has_words(piece):
+                    fault = partial(_fault, piece, language if prose else None, rescale)
+                    ending = piece[len(piece.rstrip()) :] or " " * (language == "en")
+                    piece = steps.rewrite(row, "translate", instruction, piece.strip(), fault) + ending
+                done += piece
+            return done.strip()
+
+        options = tuple(translated(option, prose=False) for option in source.options)
+        if len(set(options)) < len(set(source.options)):
+            raise Dropped("translate: two options became the same")
+        row.problem = replace(
+            row.problem,
+            question=translated(source.question),
+            context=translated(source.context),
+            options=options,
+            trace=translated(source.trace or "") or None,
+            guidance=None,
+            language=language,
+        )
+        row.verified = True
+
+    def calls(self, row: Row) -> Iterator[Calls]:
+        source = row.original
+        for text in (source.question, source.context, *source.options, source.trace or ""):
+            yield from (Calls("teacher", 1, self.cfg.tries, p) for p in pieces(text) if _has_words(p))
+
+
+def pieces(text: str) -> list[str]:
+    """`text` cut between lines or sentences, without FinQA's broken quotes, which look like years."""
+    text = re.sub(r"\b201[cd]\b", '"', re.sub(r"(?<=[a-z]) 2019(?=s\b)", "'", text))
+    found = [""]
+    for part in _BREAK.split(text):
+        if found[-1] and part.strip() and len(found[-1]) + len(part) > PIECE:
+            found.append("")
+        found[-1] += part
+    return found
+
+
+def _has_words(text: str) -> bool:
+    return any(character.isalpha() for character in text)
+
+
+def _fault(source: str, language: Language | None, rescale: bool, text: str) -> str:
+    """An option may be a name or an abbreviation that stays as it is, so it has no language to check."""
+    if _numbers(source, rescale) != _numbers(text, rescale):
+        return "the numbers changed"
+    return "not translated" if language and language_of(text) not in (language, None) else ""
+
+
+def _numbers(text: str, rescale: bool) -> Counter[object]:
+    """Each number with its sign and scale. Chinese writes a month as a number and English does not."""
+    text = _MONTH.sub(" ", narrow(text))
+    found: Counter[object] = Counter()
+    for quantity in scan(text, fractions=False):
+        digits = re.compile(r"\.?\d").search(text, quantity.start)
+        assert digits
+        minus = bool(_MINUS.search(text, max(0, digits.start() - 12), digits.start()))
+        size = f"{abs(quantity.value):.12g}" if rescale else (abs(quantity.number), quantity.factor)
+        found[minus, size] += 1
+    return found
