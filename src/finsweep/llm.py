@@ -13,9 +13,12 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequen
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
+
+import httpx2
 
 from finsweep.config.llm import Endpoint
 from finsweep.disk import read_versioned, write_json
@@ -90,7 +93,7 @@ class Client:
         self._slots = asyncio.Semaphore(endpoint.concurrency)
         self._budget = asyncio.Condition()
         self._asking: weakref.WeakValueDictionary[Path, asyncio.Lock] = weakref.WeakValueDictionary()
-        self._connections: list[Any] = []
+        self._connections: list[httpx2.AsyncClient] = []
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=_run, args=(self._loop, self._connections), daemon=True).start()
         weakref.finalize(self, self._loop.call_soon_threadsafe, self._loop.stop).atexit = False
@@ -195,21 +198,18 @@ class Client:
             self._connections.append(connection)
         return self._failed(error)
 
-    async def _attempt(self, connection: Any, body: dict[str, Any], seconds: float) -> Reply:
-        import openai
-
+    async def _attempt(self, connection: httpx2.AsyncClient, body: dict[str, Any], seconds: float) -> Reply:
         try:
             async with asyncio.timeout(seconds):
-                content = await connection.post("/chat/completions", body=body, cast_to=bytes)
-        except (TimeoutError, openai.APITimeoutError):
+                response = await connection.post("chat/completions", content=json.dumps(body))
+        except TimeoutError:
             raise _Fault(f"no reply within {max(seconds, 0):.3g} s") from None
-        except openai.APIConnectionError:
-            raise _Fault("the connection failed") from None
-        except openai.APIStatusError as error:
-            response = error.response
-        else:
-            return self._read(self._without_key(content.decode(errors="replace")), body)
-        return self._refused(response.status_code, self._without_key(response.text), response.headers)
+        except httpx2.RequestError as error:
+            raise _Fault(f"the connection failed ({type(error).__name__})") from None
+        text = self._without_key(response.text)
+        if response.is_success:
+            return self._read(text, body)
+        return self._refused(response.status_code, text, response.headers)
 
     def _refused(self, status: int, text: str, headers: Any) -> Reply:
         url, error = self.endpoint.base_url, f"HTTP {status}: {' '.join(text.split())[:300]}"
@@ -266,33 +266,24 @@ def _api_key(endpoint: Endpoint) -> str:
     return key
 
 
-def _connect(endpoint: Endpoint, key: str) -> Any:
-    """One for each call in flight, because the HTTP pool's bookkeeping grows with the square of its size."""
-    import openai
+def _connect(endpoint: Endpoint, key: str) -> httpx2.AsyncClient:
+    """One for each call in flight, because the pool's bookkeeping grows with the square of its size.
 
-    url = urlsplit(str(endpoint.base_url))
-    local = url.hostname in ("127.0.0.1", "localhost", "::1")  # never through a proxy
-    http = openai.DefaultAsyncHttpxClient(
-        follow_redirects=False, trust_env=not local, verify=url.scheme == "https"
-    )
-    foreign = [] if url.hostname == "api.openai.com" else ["OpenAI-Organization", "OpenAI-Project"]
-    headers: dict[str, Any] = dict.fromkeys(foreign, openai.omit) | {
-        "Authorization": f"Bearer {key or 'none'}"
-    }
-    return openai.AsyncOpenAI(
-        base_url=endpoint.base_url,
-        api_key=key or "none",
-        default_headers=headers,
-        http_client=http,
-        max_retries=0,
-        timeout=None,
-    )
+    OpenAI's own client is slower, and sends headers from OPENAI_* variables to any host.
+    """
+    url = str(endpoint.base_url)
+    local = urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")  # never through a proxy
+    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
+    return httpx2.AsyncClient(base_url=url, headers=headers, timeout=None, trust_env=not local, verify=_tls())
 
 
-def _run(loop: asyncio.AbstractEventLoop, connections: list[Any]) -> None:
+_tls = cache(httpx2.create_ssl_context)
+
+
+def _run(loop: asyncio.AbstractEventLoop, connections: list[httpx2.AsyncClient]) -> None:
     loop.run_forever()
     for connection in connections:
-        loop.run_until_complete(connection.close())
+        loop.run_until_complete(connection.aclose())
     loop.close()
 
 
