@@ -51,7 +51,7 @@ def parse() -> argparse.Namespace:
         help="give the peer our matrix products, to measure sharing alone",
     )
     add("--peer-micro-batch", type=int, choices=[1, 2, 4, 8], default=1, help="the peer's rollouts per pass")
-    add("--peer-eval-batch", type=int, default=12, help="the peer's prompts per batch")
+    add("--peer-eval-batch", type=int, default=6, help="the peer's prompts per batch")
     options = parser.parse_args()
     if "tatqa" in options.rows and not (
         options.data and (options.data / "tatqa/tatqa_dataset_dev.json").is_file()

@@ -33,6 +33,7 @@ class GRPOTrainer(SharesPrompts, trl.GRPOTrainer):
 
     regroup = True
     """Whether rows may move between a step's micro-batches. A loss that averages within one forbids it."""
+    _buffered_inputs: list[Batch]
 
     def __init__(self, *args: Any, share_prompts: bool = True, **kwargs: Any) -> None:
         self.share_prompts = share_prompts

@@ -36,9 +36,9 @@ def attend_by_paths(nodes: Sequence[Node], query: Tensor, key: Tensor, value: Te
     for node, own in zip(nodes, query.split(sizes, dim=2), strict=True):
         path = [number[run.start] for run in (*node.ancestors, node.own)]
         k, v = (torch.cat([runs[at] for at in path], dim=2) for runs in (keys, values))
-        causal = causal_lower_right(own.size(2), k.size(2))
-        grouped = k.size(1) != own.size(1)
-        outputs.append(scaled_dot_product_attention(own, k, v, causal, scale=scale, enable_gqa=grouped))
+        pattern = causal_lower_right(own.size(2), k.size(2)) if node.ancestors else None
+        options: Any = {"is_causal": pattern is None, "scale": scale, "enable_gqa": k.size(1) != own.size(1)}
+        outputs.append(scaled_dot_product_attention(own, k, v, pattern, **options))
     return torch.cat(outputs, dim=2)
 
 

@@ -30,7 +30,7 @@ class PrefixTree:
         self.positions: list[int] = []
         self.nodes: list[Node] = []
         self._runs: dict[int, tuple[slice, ...]] = {}
-        self._order = sorted(range(len(rows)), key=rows.__getitem__)
+        self._order = sorted(range(len(rows)), key=lambda index: tuple(rows[index]))
         self._rows = [rows[index] for index in self._order]
         self._common = [common_length(a, b) for a, b in pairwise(self._rows)]
         self._add(0, len(rows), 0, ())
