@@ -57,10 +57,8 @@ def time_bootstrap(n: int) -> None:
     theirs = stats.bootstrap(
         (a - b,), np.mean, n_resamples=RESAMPLES, batch=200, method="percentile", rng=rng
     )
-    seconds = middle - start, time.process_time() - middle
-    print(
-        f"Bootstrap of {n:,} pairs: {seconds[0]:.4f} CPU s, scipy {seconds[1]:.3f}: {seconds[1] / seconds[0]:.0f}x"
-    )
+    fast, slow = middle - start, time.process_time() - middle
+    print(f"Bootstrap of {n:,} pairs: {fast:.4f} CPU s, scipy {slow:.3f}: {slow / fast:.0f}x")
     print("  intervals:", np.round(ours, 4), np.round(theirs.confidence_interval, 4))
 
 

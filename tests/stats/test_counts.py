@@ -1,4 +1,4 @@
-"""Published values: R's contingencytables and binom, the tests of mlxtend and statsmodels, Card et al. 2020."""
+"""Published values: R's contingencytables and binom, mlxtend's and statsmodels' tests, Card et al. 2020."""
 
 import numpy as np
 import pytest

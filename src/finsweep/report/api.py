@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -16,7 +17,7 @@ from finsweep.report.study import Study
 from finsweep.report.terminal import summary
 from finsweep.report.wording import printable
 
-Results = pd.DataFrame | str | Path | Sequence[str | Path]
+Results: TypeAlias = pd.DataFrame | str | Path | Sequence[str | Path]
 
 
 def compare(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 from finsweep.report.analysis import Analysis
 from finsweep.report.wording import benchmark_label
 
-EMBEDDED_BYTES = 16_000_000
+EMBEDDED_BYTES = 12_000_000
 """How much text the page itself holds. The rest goes in files beside it, read when an item is opened."""
 ANSWERS_PER_CHUNK = 1500
 PREVIEW = 160
@@ -64,13 +65,16 @@ def script_json(value: Any) -> str:
 
 
 def _chunks(rows: pd.DataFrame, asked: pd.DataFrame, chunk_of: np.ndarray) -> Iterator[str]:
-    """For each chunk, {item: [question, gold, answers]} as JSON. Only one chunk is Python objects at a time."""
-    members = rows.groupby(chunk_of[rows["position"]]).indices
+    """For each chunk, {item: [question, gold, answers]} as JSON, made one at a time to save memory."""
+    owner = chunk_of[rows["position"]]
+    order = np.argsort(owner, kind="stable")
+    starts = np.searchsorted(owner[order], np.arange(chunk_of.max() + 2))
     answers = rows[["position", *ANSWER_FIELDS]].fillna({"correct": -1, "cut_off": 0})
-    answers = answers.astype({"correct": int, "cut_off": int})
+    answers = answers.astype({"correct": int, "cut_off": int}).take(order)
     questions, golds = asked["question"].tolist(), asked["gold"].tolist()
-    for number in range(chunk_of.max() + 1):
-        part, items = answers.take(members.get(number, [])), {}
+    for start, end in pairwise(starts):
+        part = answers.iloc[start:end]
+        items: dict[int, list[Any]] = {}
         for position, *answer in zip(*(part[name].tolist() for name in part), strict=True):
             items.setdefault(position, [questions[position], golds[position], []])[2].append(answer)
         yield script_json(items)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from finsweep.errors import UserError, unknown
+from finsweep.report.wording import printable
 
 REQUIRED = ("method", "item", "correct")
 NAMES = ("method", "seed", "benchmark", "item", "cluster", "sample", "grader", "max_new_tokens")
@@ -55,7 +56,7 @@ def match(found: Iterable[Any], given: Mapping[str, str], origin: str) -> dict[s
 
 
 def standardise(table: pd.DataFrame, mapping: Mapping[str, Any], origin: str) -> pd.DataFrame:
-    """Every column of COLUMNS: text is "" where unknown, and flags and counts are floats, NaN where unknown."""
+    """Every column of COLUMNS: flags and counts as floats (NaN if unknown), the rest as text ("")."""
     if table.empty:
         raise UserError(f"{origin} has no rows.")
     table = table.reset_index(drop=True)
@@ -102,7 +103,7 @@ def _plain(column: Any) -> str:
 
 def _name(value: Any) -> str:
     whole = isinstance(value, float) and value.is_integer()
-    return " ".join(str(int(value) if whole else value).split())
+    return " ".join(printable(str(int(value) if whole else value)).split())
 
 
 def _setting(value: Any) -> str:

@@ -48,7 +48,7 @@ def score_table(study: Study) -> pd.DataFrame:
 
 
 def choose_baseline(study: Study, sweep: Sweep, asked: str | None) -> str:
-    """The one asked for; else the sweep's, SFT, the base model or the first method, whichever has verdicts."""
+    """The one asked for; else the sweep's, SFT, the base model or the first method that has verdicts."""
     scored = [m for m in study.methods if any(study.runs_of(m, b) for b in study.benchmarks)]
 
     def named(name: str | None) -> list[str]:
@@ -99,7 +99,7 @@ def omnibus(study: Study, scope: str) -> tuple[float, int, float] | None:
         return None
     single = [own[0] for own in runs]
     kept = study.graded_by_all(single, scope)
-    return None if kept is None else cochran_q(study.scores[np.ix_(single, kept)], study.layout(kept))
+    return None if kept is None else cochran_q(study.block(single, kept), study.layout(kept))
 
 
 def _compare(study: Study, method: str, baseline: str, scope: str, alpha: float) -> dict[str, Any]:
@@ -120,7 +120,7 @@ def _compare(study: Study, method: str, baseline: str, scope: str, alpha: float)
     if kept is None:
         return row | {"test": "none", "interval": "none"}
 
-    a, b, items = study.scores[np.ix_(ours, kept)], study.scores[np.ix_(theirs, kept)], study.layout(kept)
+    a, b, items = study.block(ours, kept), study.block(theirs, kept), study.layout(kept)
     gap = difference(a, b, items, paired=paired, alpha=alpha)
     numbers = {"diff": gap.value, "low": gap.low, "high": gap.high, "p": gap.p, "detectable": gap.detectable}
     if not several and scope != AVERAGE and np.isin([a, b], (0, 1)).all():

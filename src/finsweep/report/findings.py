@@ -60,7 +60,8 @@ def _unsure(analysis: Analysis, rows: pd.DataFrame) -> str:
     if len(set(baselines)) == 1:
         who = f"{listing(methods)} cannot be told apart from {baselines[0]}"
     else:
-        who = f"{listing((f'{a} vs {b}' for a, b in zip(methods, baselines, strict=True)), 4)} are too close to call"
+        pairs = (f"{a} vs {b}" for a, b in zip(methods, baselines, strict=True))
+        who = f"{listing(pairs, 4)} are too close to call"
     least, most = points(rows["detectable"].min()), points(rows["detectable"].max())
     if rows["detectable"].min() >= 1:
         return f"{who}: this study is too small to detect any gap"
@@ -137,6 +138,6 @@ def _missing_items(analysis: Analysis) -> Iterator[str]:
         )
     if seen := rows.loc[rows["contaminated"] == 1, "position"].nunique():
         who = listing(analysis.labels[m] for m in rows.loc[rows["contaminated"] == 1, "method"].unique())
-        yield f"Contaminated: the training rows of {who} overlap {counted(seen, 'test item')}, still scored here."
+        yield f"Contaminated: the training rows of {who} overlap {counted(seen, 'scored item')}."
     if analysis.study.answers.max() > 1:
         yield "An item with several samples scores the share of them that is right."

@@ -58,7 +58,7 @@ def _metric(log: pd.DataFrame, path: Path) -> str:
 
 def _request(arguments: Any) -> tuple[str, Any]:
     """The prompt and the token budget, from the first request for a document."""
-    first = next(iter(arguments.values()), {}) if isinstance(arguments, dict) else arguments
+    first: Any = next(iter(arguments.values()), {}) if isinstance(arguments, dict) else arguments
     if isinstance(first, list) and first:
         first = first[0]
     parts = list(first.values()) if isinstance(first, dict) else first if isinstance(first, list) else []

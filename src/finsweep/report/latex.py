@@ -90,7 +90,7 @@ def escape(text: str) -> str:
 def _character(char: str) -> str:
     if char in SYMBOLS or char.isascii():
         return SYMBOLS.get(char, char)
-    letter, *marks = unicodedata.normalize("NFD", char)
+    letter, *marks = list(unicodedata.normalize("NFD", char))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in ACCENTS:
         return rf"\{ACCENTS[marks[0]]}{{{letter}}}"
     # pdfLaTeX stops at a character that it has no font for; XeLaTeX and LuaLaTeX take it as it is.

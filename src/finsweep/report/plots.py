@@ -81,7 +81,7 @@ def context(analysis: Analysis) -> Plotted:
     lengths = study.rows.groupby("position")["context_tokens"].median().to_numpy()
     known = np.flatnonzero(lengths > 0)
     count = min(len(known) // FEWEST_PER_BIN, 5)
-    edges = np.unique(np.quantile(lengths[known], np.linspace(0, 1, count + 1))) if count > 1 else []
+    edges = np.unique(np.quantile(lengths[known], np.linspace(0, 1, count + 1)) if count > 1 else 0)
     if len(edges) < 3:
         return None
     bins = np.digitize(lengths[known], edges[1:-1])

@@ -46,7 +46,7 @@ class Study:
         )
         if not graded.any():
             raise UserError("No answer is graded: 'correct' is empty in every row.")
-        self._graded = {name: graded[:, self.positions(name)].any(axis=1) for name in self.benchmarks}
+        self._graded = {name: graded[:, self.positions(name)].sum(axis=1) > 0 for name in self.benchmarks}
 
         named = results["cluster"].replace("", None).groupby(by_item).first()
         codes = pd.factorize(named)[0]
@@ -71,16 +71,19 @@ class Study:
         """With `pooled`, every item weighs the same whatever its benchmark."""
         return Items(self._cluster[positions], None if pooled else self._benchmark[positions])
 
+    def block(self, runs: Sequence[int], positions: np.ndarray) -> np.ndarray:
+        return self.scores[np.ix_(np.array(runs), positions)]
+
     def graded_by_all(self, runs: Sequence[int], scope: str) -> np.ndarray | None:
         """The scope's items that have a verdict in each of `runs`, unless that leaves a benchmark empty."""
         positions = self.positions(scope)
-        kept = positions[~np.isnan(self.scores[np.ix_(runs, positions)]).any(axis=0)]
+        kept = positions[~np.isnan(self.block(runs, positions)).any(axis=0)]
         return kept if len(np.unique(self._benchmark[kept])) == len(self.parts(scope)) else None
 
     def filled(self, runs: Sequence[int], scope: str) -> np.ndarray:
         """Scores without NaN that have the mean, and the variance of the mean, of the graded ones alone."""
         positions = self.positions(scope)
-        scores = self.scores[np.ix_(runs, positions)]
+        scores = self.block(runs, positions)
         for code in np.unique(self._benchmark[positions[np.isnan(scores).any(axis=0)]]):
             part = scores[:, own := self._benchmark[positions] == code]
             mean, share = (

@@ -42,7 +42,8 @@ def score_grid(analysis: Analysis) -> Grid:
 
 def difference_grid(analysis: Analysis) -> Grid:
     """Every comparison, with the headline first."""
-    table, rows, headings = analysis.comparisons, [], {}
+    table, headings = analysis.comparisons, {}
+    rows: list[list[Cell]] = []
     with_mcnemar = bool(table["mcnemar_p"].notna().any())
     mid_p = bool((table["mcnemar_p"].notna() & table["test"].ne("McNemar mid-p")).any())
     for scope in sorted(table["benchmark"].unique(), key=lambda scope: scope != AVERAGE):
@@ -60,7 +61,8 @@ def difference_grid(analysis: Analysis) -> Grid:
     header += mcnemar * with_mcnemar
     caption = (
         f"Differences in accuracy, in points, with uncorrected 95% intervals ({listing(table['interval'])}). "
-        f"{_seeds(analysis)} {tests(analysis)} Detectable: the smallest true gap found with 80% power after correction."
+        f"{_seeds(analysis)} {tests(analysis)} "
+        "Detectable: the smallest true gap found with 80% power after correction."
     )
     if mid_p:
         caption += " The McNemar columns treat items as independent; p does not."

@@ -42,7 +42,8 @@ def accuracy(scores: np.ndarray, items: Items) -> Estimate:
         return Estimate(value, *wilson(value * items.n, items.n), "Wilson")
     half = margin(items.terms(scores))
     if scores.shape[-2] == 1 and _resamples(scores, items, min(value.min(), 1 - value.max()) * items.df):
-        return Estimate(value, *np.array(bootstrap(scores[0], items)), "cluster bootstrap")
+        low, high = np.array(bootstrap(scores[0], items))
+        return Estimate(value, low, high, "cluster bootstrap")
 
     # The number of independent items that would give this margin; the clusters, if nothing varies.
     varies = (half > 1e-9) & (value > 0) & (value < 1)
@@ -65,7 +66,7 @@ def difference(
     """
     fixed = _between_checkpoints(a.mean(axis=-2) - b.mean(axis=-2), items, alpha)
     if a.shape[-2] == b.shape[-2] == 1:
-        differing = np.count_nonzero(items.totals(a - b))
+        differing = float(np.count_nonzero(items.totals(a - b)))
         if not _resamples(a, items, min(differing, items.df)):
             return fixed
         low, high = np.array(bootstrap((a - b)[0], items))
