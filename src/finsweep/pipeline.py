@@ -181,9 +181,8 @@ class Runner:
 
         cfg, parent, problems = self.cfg, Path(stage.reads["model"]), load_problems(stage.reads["problems"])
         grader = self._grader()
-        pairs, result = make_pairs(
-            parent, problems, model=cfg.model, prompt=cfg.prompt, algo=cfg.algo, grader=grader, seed=cfg.seed
-        )
+        settings: Record = {"model": cfg.model, "prompt": cfg.prompt, "algo": cfg.algo, "seed": cfg.seed}
+        pairs, result = make_pairs(parent, problems, grader=grader, vllm=cfg.launch.vllm, **settings)
         write_json(work / "pairs.json", pairs)
         return result | _spent(grader.spend)
 
@@ -231,7 +230,7 @@ class Runner:
             append_lines(work / METRICS, [{"step": step, "metrics": metrics}])
             self.logged(step)
 
-        return Session(work, self.cfg.seed, log, self.should_stop, self.trainer_args)
+        return Session(work, self.cfg.seed, log, self.should_stop, self.trainer_args, self.cfg.launch.vllm)
 
 
 def _spent(spend: Record) -> Record:

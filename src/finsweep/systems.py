@@ -45,10 +45,11 @@ class LocalModel:
     usd = 0.0
 
     def __init__(self, cfg: Config, folder: Path) -> None:
-        from finsweep.models.loading import load_encoder, load_model
+        from finsweep.models.loading import load_encoder
+        from finsweep.models.vllm_engine import load_generator
 
         self._encoder = load_encoder(folder, cfg.model, cfg.prompt)
-        self._model = load_model(folder, cfg.model)
+        self._model = load_generator(folder, cfg.model, cfg.launch.vllm, self._encoder.window)
         self._seed = cfg.eval.seed
 
     def answer(self, problems: Sequence[Problem], sampling: Sampling) -> Iterator[Answer]:

@@ -16,10 +16,13 @@ class VLLMConfig(Section):
     """Its port."""
     memory: float = Field(0.3, gt=0, lt=1)
     """The share of each GPU's memory that vLLM takes beside the trainer."""
-    tensor_parallel: int = Field(1, gt=0)
-    """GPUs that one copy of the model is split over."""
-    max_gap: float = Field(0.5, gt=0)
+    tensor_parallel: int | None = Field(None, gt=0)
+    """GPUs that one copy of the model is split over, beside the trainer. null is as few as leave room."""
+    max_gap: float = Field(0.1, gt=0)
     """Training stops when vLLM's and the trainer's log-probabilities differ by more, per token on average."""
+
+
+NO_VLLM = VLLMConfig.model_construct(mode="off")
 
 
 class LaunchConfig(Section):
@@ -32,11 +35,15 @@ class LaunchConfig(Section):
     deepspeed: dict[str, Any] | None = None
     """A DeepSpeed config."""
     vllm: VLLMConfig = VLLMConfig()
+    timeout: int = Field(7200, gt=0)
+    """Seconds that a rank waits for the others, while they generate, grade or save, before the job fails."""
     detach: bool = False
     """Return once the jobs are started. The report is still written when they end."""
 
     @model_validator(mode="after")
     def _engines_fit(self) -> "LaunchConfig":
-        if self.ranks and self.vllm.mode != "server" and self.ranks % self.vllm.tensor_parallel:
+        if self.vllm.mode == "server" and self.jobs != 1:
+            raise ValueError("a vLLM server holds the weights of one job at a time, so set launch.jobs=1")
+        if self.ranks and self.vllm.mode != "server" and self.ranks % (self.vllm.tensor_parallel or 1):
             raise ValueError(f"ranks={self.ranks} must be a multiple of vllm.tensor_parallel")
         return self

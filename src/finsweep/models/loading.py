@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging
 
 from finsweep.config.training import ModelConfig, PromptConfig
@@ -35,13 +35,22 @@ def uses_bf16(model: ModelConfig) -> bool:
     return model.precision == "bf16"
 
 
-def load_weights(folder: Path, dtype: torch.dtype) -> Any:
-    """The folder's model, not yet placed on a device."""
+def outline(folder: Path) -> Any:
+    """The folder's model with no weights, for its sizes."""
+    with torch.device("meta"):
+        return AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(folder))
+
+
+def load_weights(folder: Path, dtype: torch.dtype, device_map: str | None = None) -> Any:
+    """The folder's model, by default not yet placed on a device."""
     logging.disable_progress_bar()
-    return AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
+    return AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, device_map=device_map)
 
 
 def load_model(folder: Path, model: ModelConfig) -> Any:
-    """The folder's model on this process's device, ready to answer."""
-    weights = load_weights(folder, torch.bfloat16 if uses_bf16(model) else torch.float32)
-    return weights.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+    """The folder's model, ready to answer. One that would fill over half a GPU is spread over all of them."""
+    dtype = torch.bfloat16 if uses_bf16(model) else torch.float32
+    if not torch.cuda.is_available():
+        return load_weights(folder, dtype).eval()
+    large = outline(folder).num_parameters() * dtype.itemsize > torch.cuda.mem_get_info()[0] / 2
+    return load_weights(folder, dtype, "balanced" if large else "cuda").eval()

@@ -9,7 +9,6 @@ import threading
 import traceback
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from finsweep import pipeline
 from finsweep.config.launch import LaunchConfig
@@ -56,7 +55,9 @@ def check_batches(cfg: Config, ranks: int) -> None:
         rows[f"algo.batch={algo.batch}"] = algo.batch
     for name, count in rows.items():
         if count and count % ranks:
-            raise UserError(f"{name} cannot be shared equally by {ranks} ranks. Make it a multiple of {ranks}.")
+            raise UserError(
+                f"{name} cannot be shared equally by {ranks} ranks. Make it a multiple of {ranks}."
+            )
 
 
 def environment(job: Job, threads: int) -> dict[str, str]:
@@ -104,20 +105,6 @@ def _torchrun(nodes: int, each: int) -> list[str]:
     return [*srun, *command, "--rdzv-backend=c10d", f"--rdzv-endpoint={address}"]
 
 
-def _trainer_args(launch: LaunchConfig) -> dict[str, Any]:
-    arguments: dict[str, Any] = {"deepspeed": launch.deepspeed} if launch.deepspeed else {}
-    if not devices.gpus():
-        from accelerate import PartialState
-
-        if launch.deepspeed:  # accelerate would otherwise take CPU ranks for plain data parallelism.
-            os.environ["ACCELERATE_USE_DEEPSPEED"] = "true"
-            PartialState(backend="gloo")
-            arguments |= {"accelerator_config": {"use_configured_state": True}, "use_cpu": False}
-        else:
-            arguments |= {"use_cpu": True, "ddp_backend": "gloo"}
-    return arguments
-
-
 def _exit_with_job() -> None:
     """Standard input closes when the job's process dies, and with it the lock that lets us write."""
     os.read(0, 1)
@@ -126,11 +113,14 @@ def _exit_with_job() -> None:
 
 def _main(folder: Path, key: str) -> int:
     threading.Thread(target=_exit_with_job, daemon=True).start()
+    from finsweep.trainers.distributed import join
+
     job = Job.load(folder)
     stage = next(stage for stage in job.stages if stage.key == key)
     work = job.store.work(stage)
     try:
-        runner = pipeline.Runner(job.config, job.stop_file.exists, _trainer_args(job.config.launch))
+        arguments = {} if stage.kind == "pairs" else join(job.config.launch)
+        runner = pipeline.Runner(job.config, job.stop_file.exists, arguments)
         runner.logged = lambda step: pruning.review(job, step)
         outcome: Record = {"result": runner.make(stage, work)}
     except Stopped as stop:

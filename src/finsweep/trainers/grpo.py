@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 import trl
+from accelerate.utils import broadcast
 from torch import Tensor, nn
 from trl.extras.profiling import profiling_context
 from trl.models.utils import unwrap_model_for_generation
@@ -15,6 +16,7 @@ from finsweep.trainers import microbatches
 from finsweep.trainers.shared import SharesPrompts
 
 Batch = dict[str, Any]
+VLLM_GAP = "sampling/sampling_logp_difference/mean"
 
 _SAMPLER_SETTINGS = {
     *("max_new_tokens", "min_new_tokens", "do_sample", "temperature", "top_k", "top_p", "min_p"),
@@ -45,7 +47,7 @@ class GRPOTrainer(SharesPrompts, trl.GRPOTrainer):
         sampler = self._sampler()
         if sampler is None:
             return super()._generate_single_turn(prompt_ids, images, num_generations)
-        seeds = torch.randint(2**62, (len(prompt_ids),)).tolist()  # Checkpoints restore torch's generator.
+        seeds = self._seeds(len(prompt_ids))
         checkpointing = self.args.gradient_checkpointing_kwargs
         with (
             profiling_context(self, "finsweep.generate"),
@@ -56,6 +58,13 @@ class GRPOTrainer(SharesPrompts, trl.GRPOTrainer):
         ):
             completions = dict(complete(model, prompt_ids, seeds, sampler))
         return [completions[row] for row in range(len(prompt_ids))], None, None
+
+    def _seeds(self, count: int) -> list[int]:
+        """One per rollout, the same on any number of ranks. Checkpoints restore torch's generator."""
+        if self.tools:  # Ranks then generate different numbers of times.
+            return torch.randint(2**62, (count,)).tolist()
+        drawn = torch.randint(2**62, (self.accelerator.num_processes, count))
+        return broadcast(drawn.to(self.accelerator.device))[self.accelerator.process_index].tolist()
 
     def _sampler(self) -> Sampler | None:
         """TRL's sampling settings, or None where only TRL's own generation honours the arguments."""
@@ -145,10 +154,12 @@ class GRPOTrainer(SharesPrompts, trl.GRPOTrainer):
         if not active["completion_mask"].any() and self._may_skip_pass():
             return torch.zeros((), device=self.accelerator.device, requires_grad=True).clone()
         loss = super()._compute_loss(model, active) * weight
-        if not self.accelerator.gather(active["completion_mask"].any().int()).any():
-            for name in ("entropy", "kl"):  # TRL's 0 for an empty batch would drag down the logged mean.
-                if self._mode_metrics.get(name):
-                    self._mode_metrics[name][-1] = math.nan
+        busy = self.accelerator.gather(active["completion_mask"].any().float()).mean().item()
+        for name in ("entropy", "kl"):  # TRL's 0 for an empty batch would drag down the logged mean.
+            if not busy and self._mode_metrics.get(name):
+                self._mode_metrics[name][-1] = math.nan
+        if gaps := self._mode_metrics.get(VLLM_GAP):  # This one is a mean over ranks, empty ones included.
+            gaps[-1] = gaps[-1] / busy if busy else math.nan
         return loss
 
     def _may_skip_pass(self) -> bool:

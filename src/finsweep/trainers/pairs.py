@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from finsweep import prompts
+from finsweep.config.launch import NO_VLLM, VLLMConfig
 from finsweep.config.sampling import Sampling
 from finsweep.config.training import DPO, ModelConfig, PromptConfig
 from finsweep.errors import UserError
 from finsweep.grading import Grader
 from finsweep.models.generation import generate
-from finsweep.models.loading import load_encoder, load_model
+from finsweep.models.loading import load_encoder
+from finsweep.models.vllm_engine import load_generator
 from finsweep.records import Answer, Problem
 from finsweep.rewards import judged
 from finsweep.trainers.rows import Tally, shuffled
@@ -42,11 +44,12 @@ def make_pairs(
     algo: DPO,
     grader: Grader,
     seed: int,
+    vllm: VLLMConfig = NO_VLLM,
 ) -> tuple[list[Pair], dict[str, Any]]:
     """As many pairs as `algo` will train on, or as the problems yield, and a report of their kinds."""
     algo = algo.for_model(model)
     assert algo.steps and algo.batch
-    maker = _Maker(parent, model, prompt, algo, grader)
+    maker = _Maker(parent, model, prompt, algo, grader, vllm)
     waiting, wanted, tried = shuffled(problems, seed), algo.steps * algo.batch, 0
     pairs: list[Pair] = []
     while len(pairs) < wanted and tried < len(waiting):
@@ -70,15 +73,21 @@ def _why_none(algo: DPO, tried: int) -> str:
 
 class _Maker:
     def __init__(
-        self, parent: Path, model: ModelConfig, prompt: PromptConfig, algo: DPO, grader: Grader
+        self,
+        parent: Path,
+        model: ModelConfig,
+        prompt: PromptConfig,
+        algo: DPO,
+        grader: Grader,
+        vllm: VLLMConfig,
     ) -> None:
         self.parent, self.model, self.algo, self.grader = parent, model, algo, grader
         self.encoder = load_encoder(parent, model, prompt)
-        self.tally = Tally()
+        self.tally, self.vllm = Tally(), vllm
 
     @cached_property
     def policy(self) -> Any:
-        return load_model(self.parent, self.model)
+        return load_generator(self.parent, self.model, self.vllm, self.encoder.window)
 
     def pairs(self, problems: list[Problem], seed: int) -> list[Pair]:
         """The pairs of those problems that yield one, in the same order."""

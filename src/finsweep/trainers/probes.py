@@ -1,6 +1,8 @@
 """Grading while training: the reward of rollouts, and accuracy on dev."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from itertools import chain
 from statistics import fmean
 from typing import Any
@@ -11,6 +13,7 @@ from finsweep.config.sampling import Sampling
 from finsweep.config.training import GRPO, PPO, RL
 from finsweep.grading import Grader
 from finsweep.models.answering import answer
+from finsweep.models.generation import Engine
 from finsweep.prompts import Encoder, Prompt
 from finsweep.records import Answer, Problem
 from finsweep.rewards import Normalisation, Reward, Score, judged, summarise
@@ -80,10 +83,18 @@ class Dev:
     """Greedy accuracy on the same dev problems for every seed and algorithm, shared out between ranks."""
 
     def __init__(
-        self, trainer: Any, problems: Sequence[Problem], encoder: Encoder, grader: Grader, algo: RL
+        self,
+        trainer: Any,
+        problems: Sequence[Problem],
+        encoder: Encoder,
+        grader: Grader,
+        algo: RL,
+        engine: Engine | None = None,
     ) -> None:
+        self.engine = engine
         self.trainer, self.encoder, self.grader, self.algo = trainer, encoder, grader, algo
-        self.problems = shuffled(problems, "dev")[: algo.dev_problems]
+        chosen = shuffled(problems, "dev")[: algo.dev_problems]
+        self.problems = [replace(problem, id=f"{problem.source}/{problem.id}") for problem in chosen]
 
     def metrics(self, step: int) -> dict[str, float]:
         every = self.algo.dev_every
@@ -91,7 +102,8 @@ class Dev:
             return {}
         args = self.trainer.args
         mine = self.problems[args.process_index :: args.world_size]
-        with unwrap_model_for_generation(self.trainer.model_wrapped, self.trainer.accelerator) as model:
+        gathered = unwrap_model_for_generation(self.trainer.model_wrapped, self.trainer.accelerator)
+        with nullcontext(self.engine) if self.engine else gathered as model:
             verdicts = list(chain.from_iterable(together(lambda: self._verdicts(model, mine))))
         metrics = {}
         for suffix, languages in {"": ("en", "zh"), "_en": ("en",), "_zh": ("zh",)}.items():
@@ -103,7 +115,7 @@ class Dev:
 
     def _verdicts(self, model: Any, problems: list[Problem]) -> list[tuple[str, float | None]]:
         sampling = Sampling(max_new_tokens=self.algo.max_new_tokens)
-        with self.trainer.accelerator.autocast():
+        with nullcontext() if self.engine else self.trainer.accelerator.autocast():
             answers = {a.item: a for a in answer(model, self.encoder, problems, sampling, seed=0)}
         verdicts = judged(self.grader.accuracy, problems, [answers[problem.id] for problem in problems])
         return [(problem.language, right) for problem, right in zip(problems, verdicts, strict=True)]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from finsweep.config.launch import NO_VLLM, VLLMConfig
+
 
 @dataclass(frozen=True)
 class Session:
@@ -17,3 +19,5 @@ class Session:
     """Once it is true on any rank, training saves a checkpoint and raises `Stopped`."""
     trainer_args: dict[str, Any] = field(default_factory=dict)
     """Further training arguments, such as `deepspeed`. Those that a trainer has no use for are left out."""
+    vllm: VLLMConfig = NO_VLLM
+    """Whether and how vLLM generates the rollouts."""

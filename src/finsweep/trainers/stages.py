@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import trl
 from datasets import Dataset
 
 from finsweep.config.training import DPO, GRPO, PPO, ModelConfig, PromptConfig, RewardConfig, SFTConfig
 from finsweep.grading import Grader
 from finsweep.models.loading import load_encoder
+from finsweep.models.vllm_engine import uses_vllm
 from finsweep.prompts import Encoder, Prompt
 from finsweep.records import Problem
 from finsweep.rewards import WEIGHTS, Reward
-from finsweep.trainers import rows, weights
+from finsweep.trainers import rows, vllm_rollouts, weights
 from finsweep.trainers.arguments import arguments, rollout_arguments
 from finsweep.trainers.dpo import DPOTrainer
 from finsweep.trainers.grpo import GRPOTrainer
@@ -82,13 +84,11 @@ def train_sft(
     sft = sft.for_model(model)
     assert sft.batch
 
-    def row(problem: Problem) -> tuple[Prompt, dict[str, list[int]]]:
+    def row(problem: Problem) -> tuple[Prompt, dict[str, np.ndarray]]:
         example = stage.encoder.example(problem)
-        ids = example.prompt.ids
-        return example.prompt, {
-            "input_ids": ids + example.target,
-            "labels": [-100] * len(ids) + example.target,
-        }
+        ids = np.array(example.prompt.ids + example.target, dtype=np.int32)
+        labels = np.where(np.arange(len(ids)) < len(example.prompt.ids), -100, ids)
+        return example.prompt, {"input_ids": ids, "labels": labels}
 
     table, tally = rows.encode(problems, row, sft.steps and sft.steps * sft.batch, session.seed)
     steps = sft.steps or math.ceil((sft.epochs or 1) * len(table) / sft.batch)
@@ -152,16 +152,29 @@ def _train_on_policy(
     encoded, tally = rows.encode(problems, row, length, stage.session.seed)
     kind, config = (PPOTrainer, PPOConfig) if isinstance(algo, PPO) else (GRPOTrainer, trl.GRPOConfig)
     own = {"group": algo.samples, "most": stage.model.micro_batch} | rollout_arguments(algo)
+    own |= _vllm_arguments(stage, algo, [prompt for _, prompt in encoded], dev)
     args = arguments(config, algo, stage.model, stage.session, **own)
     rollouts = Rollouts(encoded, stage.encoder, reward, algo, args.process_index)
     table = [{"prompt": str(number)} for number in range(len(encoded))]
     trainer = stage.trainer(kind, args, table, length, reward_funcs=rollouts.total)
     trainer._tokenize_prompts = rollouts.tokenize
-    probes: list[Probe] = [rollouts.metrics, Dev(trainer, dev, stage.encoder, reward.grader, algo).metrics]
+    engine = vllm_rollouts.VLLMRollouts(trainer, stage.session.vllm).greedy if args.use_vllm else None
+    scoring = Dev(trainer, dev, stage.encoder, reward.grader, algo, engine)
+    probes: list[Probe] = [rollouts.metrics, scoring.metrics]
     health = _health(stage.run(trainer, probes, algo.epochs), reward)
     report = tally.report()
     report["notes"] += _health_notes(health) + _sharing_notes(trainer)
     return {"steps": algo.steps} | health | report
+
+
+def _vllm_arguments(
+    stage: _Stage, algo: GRPO | PPO, prompts: list[Prompt], dev: Sequence[Problem]
+) -> dict[str, Any]:
+    if not uses_vllm(stage.session.vllm, stage.model):
+        return {}
+    on_dev = [stage.encoder.prompt(problem, algo.max_new_tokens or 0) for problem in dev if algo.dev_every]
+    longest = max(len(prompt.ids) for prompt in prompts + on_dev)
+    return vllm_rollouts.arguments(stage.session.vllm, algo, stage.parent, longest)
 
 
 def _health(run: Supervisor, reward: Reward) -> dict[str, Any]:
@@ -174,9 +187,10 @@ def _health(run: Supervisor, reward: Reward) -> dict[str, Any]:
 def _health_notes(health: dict[str, Any]) -> list[str]:
     notes = []
     if (share := health["no_signal"]) >= 0.9:
+        why = "The problems are too easy or too hard for the SFT model."
         notes.append(
             f"{'No' if share == 1 else 'Almost no'} learning signal: in {share:.0%} of groups every rollout "
-            "had the same reward. The problems are too easy or too hard for the SFT model."
+            f"had the same reward. {'The judge mostly failed.' if health['ungraded'] > 0.5 else why}"
         )
     if share := health["ungraded"]:
         notes.append(f"{share:.1%} of rollouts could not be graded and were left out of training.")

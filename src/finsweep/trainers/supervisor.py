@@ -14,6 +14,7 @@ from transformers import PrinterCallback, TrainerCallback, set_seed
 
 from finsweep.disk import flush_tree
 from finsweep.errors import Stopped, UserError
+from finsweep.trainers.distributed import check_layout, record_layout
 from finsweep.trainers.session import Session
 
 T = TypeVar("T")
@@ -41,7 +42,8 @@ def together(work: Callable[[], T]) -> list[T]:
     try:
         result = work()
     except Exception as error:
-        gather_object([(None, Stopped if isinstance(error, Stopped) else RuntimeError, str(error))])
+        kind = next((kind for kind in (Stopped, UserError) if isinstance(error, kind)), RuntimeError)
+        gather_object([(None, kind, str(error))])
         raise
     outcomes = gather_object([(result, None, "")])
     for _, failure, message in outcomes:
@@ -70,6 +72,8 @@ class Supervisor(TrainerCallback):
         self.trainer.remove_callback(PrinterCallback)
         self.trainer.add_callback(self)
         checkpoint = latest_checkpoint(self.folder)
+        if checkpoint:
+            check_layout(self.trainer, checkpoint)
         try:
             self.trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
         except Stopped:
@@ -86,6 +90,8 @@ class Supervisor(TrainerCallback):
         self.saved_step = state.global_step
         if state.global_step == 0:
             self._log({})
+        elif "train/progress" not in state.log_history[-1]:  # stopped while scoring dev
+            self._log(state.log_history.pop())
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         step = state.global_step
@@ -112,14 +118,10 @@ class Supervisor(TrainerCallback):
 
     def _log(self, metrics: dict[str, float]) -> None:
         state = self.trainer.state
-        try:
-            for probe in self.probes:
-                metrics |= probe(state.global_step)
-        except Stopped:
-            self.saved_step = state.global_step  # a checkpoint here would lose this step's metrics for good
-            raise
+        state.log_history.append(metrics)  # checkpoints keep the history
+        for probe in self.probes:
+            metrics |= probe(state.global_step)
         metrics["train/progress"] = state.global_step / state.max_steps
-        state.log_history.append({"step": state.global_step, **metrics})
         together(lambda: state.is_world_process_zero and self.session.log(state.global_step, metrics))
 
     def _save(self) -> None:
@@ -136,6 +138,7 @@ class Supervisor(TrainerCallback):
         self.saved_at, self.saved_step = time.monotonic(), step
 
     def _publish(self, written: Path, checkpoint: Path) -> None:
+        record_layout(self.trainer, written)
         flush_tree(written)
         written.rename(checkpoint)
         for old in set(self.folder.glob("step-*")) - {checkpoint}:

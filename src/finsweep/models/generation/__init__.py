@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 
 from torch import nn
@@ -16,11 +16,14 @@ from finsweep.models.generation.sampler import Sampler
 from finsweep.models.matmul import fast_cpu_matmul
 from finsweep.models.sharing import can_share, without_adapter_wrapper
 
-__all__ = ["Sampler", "complete", "generate"]
+__all__ = ["Engine", "Sampler", "complete", "generate"]
+
+Engine = Callable[[Sequence[Sequence[int]], Sequence[int], Sampler], list[list[int]]]
+"""Stands in for a model, as vLLM does: from prompts, seeds and the sampler to a completion of each."""
 
 
 def generate(
-    model: nn.Module,
+    model: nn.Module | Engine,
     prompts: Sequence[Sequence[int]],
     sampling: Sampling,
     *,
@@ -47,7 +50,7 @@ def generate(
 
 
 def complete(
-    model: nn.Module, prompts: Sequence[Sequence[int]], seeds: Sequence[int], sampler: Sampler
+    model: nn.Module | Engine, prompts: Sequence[Sequence[int]], seeds: Sequence[int], sampler: Sampler
 ) -> Iterator[tuple[int, list[int]]]:
     """Yield each prompt's index and one completion, drawn with its seed, as they finish.
 
@@ -56,6 +59,9 @@ def complete(
     rows = [tuple(prompt) for prompt in prompts]
     if not all(rows):
         raise UserError(f"Prompt {rows.index(())} has no tokens.")
+    if not isinstance(model, nn.Module):
+        yield from enumerate(model(rows, seeds, sampler))
+        return
     sharing = can_share(model)
     if sharing:
         model, decode, found = without_adapter_wrapper(model), shared.decode, families(rows)

@@ -1,0 +1,56 @@
+"""Joining the other ranks of a job, and resuming only what they can load."""
+
+import os
+from copy import deepcopy
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import PartialState
+
+from finsweep.config.launch import LaunchConfig
+from finsweep.disk import read_versioned, write_json
+from finsweep.errors import UserError
+
+_LAYOUT = "layout.json"
+
+
+def join(launch: LaunchConfig) -> dict[str, Any]:
+    """Start this process's group, and return the training arguments that go with it.
+
+    Whoever starts the group fixes its timeout. NCCL's own ten minutes are less than one rank may spend
+    generating or saving a large model while the others wait.
+    """
+    on_gpu, timeout = torch.cuda.is_available(), timedelta(seconds=launch.timeout)
+    arguments: dict[str, Any] = {"ddp_timeout": launch.timeout}
+    if not launch.deepspeed:
+        PartialState(cpu=not on_gpu, backend="nccl" if on_gpu else "gloo", timeout=timeout)
+        return arguments if on_gpu else arguments | {"use_cpu": True, "ddp_backend": "gloo"}
+    os.environ["ACCELERATE_USE_DEEPSPEED"] = "true"
+    PartialState(backend="nccl" if on_gpu else "gloo", timeout=timeout)
+    arguments["deepspeed"] = deepcopy(launch.deepspeed)
+    if not on_gpu:  # transformers would otherwise take CPU ranks for plain data parallelism.
+        arguments |= {"accelerator_config": {"use_configured_state": True}, "use_cpu": False}
+    return arguments
+
+
+def record_layout(trainer: Any, checkpoint: Path) -> None:
+    write_json(checkpoint / _LAYOUT, {"version": 1, "layout": _layout(trainer)})
+
+
+def check_layout(trainer: Any, checkpoint: Path) -> None:
+    """A ZeRO checkpoint is one shard per rank, so it loads only as it was saved."""
+    saved, now = read_versioned(checkpoint / _LAYOUT, 1)["layout"], _layout(trainer)
+    if saved != now:
+        raise UserError(
+            f"Training began with {saved} and cannot continue with {now}. Use the earlier `launch`, "
+            f"or delete {checkpoint.parent} to start this stage again."
+        )
+
+
+def _layout(trainer: Any) -> str:
+    if not trainer.is_deepspeed_enabled:
+        return "no DeepSpeed"
+    ranks = trainer.args.world_size
+    return f"ZeRO-{trainer.args.deepspeed_plugin.zero_stage} on {ranks} rank{'s' * (ranks > 1)}"
