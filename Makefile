@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-gpu lint
+.PHONY: demo test test-slow test-slurm test-gpu lint
 
 demo: .venv/.installed
 	$(BIN)/python train.py -m algo=grpo,ppo,dpo
@@ -10,7 +10,10 @@ test: .venv/.installed
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 test-slow: .venv/.installed-deepspeed
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal -m "slow and not gpu"
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal -m "slow and not gpu and not slurm"
+
+test-slurm: .venv/.installed-deepspeed
+	tests/support/with_slurm.sh $(BIN)/python -m pytest -q -m slurm
 
 test-gpu: .venv/.installed-deepspeed .venv/.installed-vllm
 	$(BIN)/python -m pytest -m gpu

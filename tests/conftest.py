@@ -19,3 +19,8 @@ def real_data():
     if not folder:
         pytest.skip("set FINSWEEP_TEST_DATA to a folder of real benchmark rows")
     return Path(folder).resolve()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slurm") and not os.environ.get("FINSWEEP_TEST_SLURM"):
+        pytest.skip("run by `make test-slurm`, on a private cluster")

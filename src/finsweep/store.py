@@ -32,7 +32,7 @@ def digest(value: Any) -> str:
 
 def slug(text: str, length: int = 60) -> str:
     """A folder name for `text`. A hash keeps it unique where letters had to go."""
-    plain = re.sub(r"[^a-z0-9_.=,]+", "-", text.lower()).strip("-.")
+    plain = re.sub(r"[^a-z0-9_.=,]+", "-", text.lower()).strip("-.") or "x"
     return (
         plain
         if plain == text.replace(" ", "-") and len(plain) <= length

@@ -29,7 +29,9 @@ def finsweep(folder, *words, expect=0):
     with contextlib.chdir(folder), contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
         code = main([str(word) for word in words])
     sys.path[:] = path
-    logs = "".join(log.read_text()[-3000:] for log in folder.glob("*/jobs/*/log.txt")) if code != expect else ""
+    logs = (
+        "".join(log.read_text()[-3000:] for log in folder.glob("*/jobs/*/log.txt")) if code != expect else ""
+    )
     assert code == expect, output.getvalue() + logs
     return Ran(code, output.getvalue())
 
@@ -38,7 +40,9 @@ def start(folder, *words, **options):
     """Start a command in a process group of its own."""
     command = [sys.executable, "-c", "import sys; from finsweep.cli import main; sys.exit(main())"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    return subprocess.Popen([*command, *map(str, words)], cwd=folder, start_new_session=True, **pipes | options)
+    return subprocess.Popen(
+        [*command, *map(str, words)], cwd=folder, start_new_session=True, **pipes | options
+    )
 
 
 def finish(process, expect=0, timeout=600):

@@ -4,6 +4,16 @@ from typing import Any, Literal
 
 from finsweep.config.base import Section
 from finsweep.config.search import SearchConfig
+from finsweep.errors import unknown
+
+
+class Scale(Section):
+    """A smaller version of a study. What it sets takes the place of the study's own."""
+
+    overrides: list[str] | None = None
+    arms: list[list[str]] | None = None
+    seeds: list[int] | None = None
+    baseline: str | None = None
 
 
 class Study(Section):
@@ -25,3 +35,21 @@ class Study(Section):
     """Settings to search with Optuna, starting from the study's one arm."""
     published: dict[str, Any] | None = None
     """Figures to show beside ours: `source`, and `rows` of percentages by benchmark."""
+    laptop: Scale = Scale()
+    """The study under `scale=laptop`."""
+    tiny: Scale = Scale()
+    """The study under `scale=tiny`. What this leaves out is as on a laptop, with `model=tiny`."""
+
+    def at(self, scale: str) -> "Study":
+        """The study at one of its scales. Published figures say nothing about the smaller ones."""
+        if scale == "paper":
+            return self
+        small = self.model_copy(update=self.laptop.model_dump(exclude_unset=True) | {"published": None})
+        if scale == "laptop":
+            return small
+        if scale == "tiny":
+            changes = {"overrides": [*small.overrides, "model=tiny"]} | self.tiny.model_dump(
+                exclude_unset=True
+            )
+            return small.model_copy(update=changes)
+        raise unknown("scale", scale, ("paper", "laptop", "tiny"))

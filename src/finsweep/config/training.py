@@ -11,8 +11,8 @@ Scale = Literal["tiny", "laptop", "paper"]
 
 # What a setting left at null becomes, by `model.scale`.
 SFT_DEFAULTS: dict[Scale, dict[str, Any]] = {
-    "tiny": {"steps": 30, "batch": 16},
-    "laptop": {"steps": 60, "batch": 4},
+    "tiny": {"steps": 60, "batch": 16},
+    "laptop": {"steps": 40, "batch": 4},
     "paper": {"epochs": 3.0, "batch": 16},
 }
 RL_DEFAULTS: dict[Scale, dict[str, Any]] = {
@@ -22,7 +22,7 @@ RL_DEFAULTS: dict[Scale, dict[str, Any]] = {
 }
 LEARNING_RATES = {
     "tiny": {"sft": 5e-3, "rl": 3e-4},
-    "laptop lora": {"sft": 1e-3, "rl": 1e-4},
+    "laptop lora": {"sft": 2e-3, "rl": 1e-4},
     "laptop full": {"sft": 1e-4, "rl": 5e-6},
     "paper lora": {"sft": 1e-4, "rl": 2e-5},
     "paper full": {"sft": 5e-6, "rl": 1e-6},
@@ -130,9 +130,9 @@ class SFTConfig(Optimised):
 
 
 class NoRL(Section):
-    """Stop after SFT."""
+    """Stop after SFT, or with `none`, before it."""
 
-    name: Literal["sft"] = "sft"
+    name: Literal["sft", "none"] = "sft"
     """The algorithm."""
 
     def for_model(self, model: ModelConfig) -> Self:
@@ -189,6 +189,12 @@ class GRPO(OnPolicy):
     """Whether the probability ratio is taken per token or per response."""
     mask_cut_off: bool = False
     """Leave cut-off responses out of the loss."""
+
+    @model_validator(mode="after")
+    def _baseline_matters(self) -> Self:
+        if self.baseline == "leave_one_out" and self.scale_rewards != "none":
+            raise ValueError("baseline=leave_one_out needs scale_rewards=none, as scaling would undo it")
+        return self
 
 
 class PPO(OnPolicy):

@@ -18,6 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from finsweep.config.checking import validate
 from finsweep.config.root import Config
+from finsweep.config.training import DPO, GRPO, PPO, NoRL
 from finsweep.errors import UserError, unknown
 
 _PACKAGE = Path(__file__).parents[1]
@@ -64,11 +65,19 @@ class Composer:
                 "Write key=value, and quote a value with unusual characters: \"key='a (b)'\"."
             ) from None
 
-    def arms(self, overrides: Sequence[str], *, multirun: bool = True) -> list[Arm]:
-        """One arm for each combination of the swept values. Of two overrides of a key, the later wins."""
-        parsed = {override.key_or_group: override for override in self.parse(overrides)}
-        axes = [_axis(override, multirun) for override in parsed.values()]
-        return [self._arm(point) for point in product(*(self.parse(axis) for axis in axes))]
+    def arms(self, *grids: Sequence[str], multirun: bool = True) -> list[Arm]:
+        """One arm for each combination of each grid's values. Of two overrides of a key, the later wins."""
+        points: list[tuple[Override, ...]] = []
+        for grid in grids:
+            last = {override.key_or_group: override for override in self.parse(grid)}
+            points += product(*(self.parse(_axis(override, multirun)) for override in last.values()))
+        # A setting of one of the sweep's algorithms passes the others by.
+        own = [_algo_keys(self._compose(point)[0]) for point in points]
+        known = set().union(*own)
+        return [
+            self._arm([override for override in point if override.key_or_group not in known - keys])
+            for point, keys in zip(points, own, strict=True)
+        ]
 
     def _arm(self, overrides: Sequence[Override]) -> Arm:
         groups, hydra = self._compose(overrides)
@@ -125,6 +134,11 @@ def read_yaml(path: Path) -> Any:
         return OmegaConf.to_container(OmegaConf.load(path))
     except (yaml.YAMLError, UnicodeDecodeError) as error:
         raise UserError(f"{path} is not valid YAML: {error}") from None
+
+
+def _algo_keys(tree: DictConfig) -> set[str]:
+    section = {"grpo": GRPO, "ppo": PPO, "dpo": DPO}.get(OmegaConf.select(tree, "algo.name"), NoRL)
+    return {f"algo.{name}" for name in section.model_fields}
 
 
 def _axis(override: Override, multirun: bool) -> list[str]:

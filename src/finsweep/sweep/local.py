@@ -18,6 +18,7 @@ class LocalExecutor:
     def __init__(self, launch: LaunchConfig) -> None:
         if launch.nodes > 1:
             raise UserError(f"launch.nodes={launch.nodes} needs hydra/launcher=submitit_slurm.")
+        self.ranks = devices.ranks_per_node(launch)
         self._free = devices.slots(launch)
         self._threads = max(1, devices.cores() // len(self._free))
         self._queue: list[Job] = []

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hydra.core.override_parser.types import Override
+
 from finsweep.config.checking import validate
 from finsweep.config.root import Config
 from finsweep.config.study import Study
@@ -44,20 +46,16 @@ def read_request(verb: str, words: Sequence[str], *, multirun: bool, folders: Se
     typed = [
         str(override.input_line)
         for override in parsed
-        if override.key_or_group != "sweep" and not is_search(override)
+        if override.key_or_group not in ("sweep", "scale") and not is_search(override)
     ]
-    name = next(
-        (override.get_value_string() for override in parsed if override.key_or_group == "sweep"), None
-    )
-    study = _study(name, composer.folders) if name else Study()
+    name, scale = (_value(parsed, key) for key in ("sweep", "scale"))
+    if scale and not name:
+        raise UserError("`scale` shrinks a study, so it needs +sweep=NAME.")
+    study = _study(name, composer.folders).at(scale or "paper") if name else Study()
     study = with_search(study, list(filter(is_search, parsed)))
     seeds = [f"seed={','.join(map(str, study.seeds))}"] if study.seeds else []
     shared = [*study.overrides, *seeds]
-    arms = [
-        arm
-        for own in study.arms
-        for arm in composer.arms([*shared, *own, *typed], multirun=multirun or bool(name))
-    ]
+    arms = composer.arms(*([*shared, *own, *typed] for own in study.arms), multirun=multirun or bool(name))
     what = [word for word in words if not word.lstrip("+~").startswith(_HOW_NOT_WHAT)]
     title = Path(name).stem if name else "-".join(what if verb == "train" else [verb, *what]) or verb
     folder = f"{slug(title, 48).replace(',', '-').replace('=', '-')}-{digest([verb, sorted(what)])[:6]}"
@@ -70,6 +68,10 @@ def read_request(verb: str, words: Sequence[str], *, multirun: bool, folders: Se
         composer=composer,
         overrides=[*study.overrides, *typed],
     )
+
+
+def _value(overrides: Sequence[Override], key: str) -> str | None:
+    return next((o.get_value_string() for o in reversed(overrides) if o.key_or_group == key), None)
 
 
 def _study(name: str, folders: Sequence[Path]) -> Study:

@@ -157,13 +157,10 @@ class SlurmExecutor:
 
     @cached_property
     def _node_gpus(self) -> int:
-        """The GPUs of the partition's smallest GPU node. A dry run away from the cluster assumes 8."""
+        """A dry run away from the cluster assumes 8."""
         if not shutil.which("sinfo"):
             return 8
-        wanted = (self._settings["partition"] or "").split(",")
-        lines = map(str.split, _call(["sinfo", "--noheader", "--format=%P %G"]).splitlines())
-        gres = [g for name, g in lines if (name.rstrip("*") in wanted if any(wanted) else name.endswith("*"))]
-        return min(map(int, re.findall(r"\bgpu:(?:[^:,(\s]+:)?(\d+)(?![\w.:])", " ".join(gres))), default=0)
+        return node_gpus(_call(["sinfo", "--noheader", "--format=%P %G"]), self._settings["partition"])
 
     def _script(self, job: Job, flags: dict[str, Any], what: str, folder: Path) -> str:
         options = [
@@ -217,6 +214,14 @@ def _requeue(job: Job) -> None:
         )
         print("Requeueing on Slurm's warning.", flush=True)
         _call(["scontrol", "requeue", os.environ["SLURM_JOB_ID"]])
+
+
+def node_gpus(listing: str, partition: str | None) -> int:
+    """The GPUs of a partition's smallest GPU node, from lines of `partition gres`; `*` is the default."""
+    lines = [line.split() for line in listing.splitlines()]
+    wanted = partition.split(",") if partition else [name[:-1] for name, _ in lines if name.endswith("*")]
+    gres = " ".join(gres for name, gres in lines if name.rstrip("*") in wanted)
+    return min(map(int, re.findall(r"\bgpu:(?:[^:,(\s]+:)?(\d+)(?![\w.:])", gres)), default=0)
 
 
 def slurm_id(job: Job) -> str | None:

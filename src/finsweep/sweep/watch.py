@@ -14,6 +14,10 @@ PLAIN_EVERY = 30.0
 
 
 class Executor(Protocol):
+    @property
+    def ranks(self) -> int:
+        """The training processes of one job, over all its nodes."""
+
     def submit(self, job: Job) -> None:
         """Queue a job. Those that it borrows stages from were submitted before it."""
 

@@ -1,0 +1,2 @@
+# Train nothing: score the model as it is. `finsweep eval` is `finsweep train algo=none`.
+name: none

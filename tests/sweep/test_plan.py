@@ -1,0 +1,140 @@
+"""What a change runs again: just the stages that it can affect."""
+
+import contextlib
+import sys
+
+import pytest
+
+from finsweep import evaluate, grading, prompts, rewards, user_code
+from finsweep.sweep.request import read_request
+from finsweep.sweep.run import make_plan
+
+ARMS = ["model=tiny", "algo=grpo,dpo", "limit=12"]
+SCORING = {"answer ledger", "grade ledger"}
+EVERYTHING = {
+    "base": SCORING,
+    "sft": {"sft"} | SCORING,
+    "grpo": {"grpo"} | SCORING,
+    "dpo": {"pairs", "dpo"} | SCORING,
+}
+TRAINED = {name: stages for name, stages in EVERYTHING.items() if name != "base"}
+
+
+@pytest.fixture
+def plan(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def make(*words):
+        user_code._reached.cache_clear()
+        with contextlib.chdir(tmp_path):
+            return make_plan(read_request("train", words, multirun=True))
+
+    return make
+
+
+def changed(before, after):
+    """By method, the stages of its own that are new."""
+    old = {stage.key for job in before.jobs for stage in job.stages}
+    new = {
+        job.method: {s.label for s in job.stages if s.key not in old and s.key not in job.borrowed}
+        for job in after.jobs
+    }
+    return {method: labels for method, labels in new.items() if labels}
+
+
+@pytest.mark.parametrize(
+    ("override", "expected"),
+    [
+        ("reward.alpha2=0", {"grpo": EVERYTHING["grpo"]}),
+        ("algo.lr=0.01", {"grpo": EVERYTHING["grpo"], "dpo": {"dpo"} | SCORING}),
+        ("seed=1", TRAINED),
+        ("sft.lr=0.01", TRAINED),
+        ("prompt.format=dianjin", EVERYTHING),
+        ("eval.max_new_tokens=20", dict.fromkeys(EVERYTHING, SCORING)),
+        ("eval.protocol=fin_o1", {name: {"grade ledger"} for name in EVERYTHING}),
+        (
+            "eval.benchmarks=[ledger,ledger_zh]",
+            {n: {"answer ledger_zh", "grade ledger_zh"} for n in EVERYTHING},
+        ),
+        *(
+            (same, {})
+            for same in ("out=b", "store=b", "model.micro_batch=2", "wandb.project=b", "launch.jobs=2")
+        ),
+    ],
+)
+def test_a_setting(plan, override, expected):
+    assert changed(plan(*ARMS), plan(*ARMS, override)) == expected
+
+
+def test_a_grader_fix_retrains_only_what_it_rewarded(plan, monkeypatch):
+    before = plan(*ARMS)
+    monkeypatch.setattr(grading, "VERSION", -1)
+    assert changed(before, plan(*ARMS)) == {n: {"grade ledger"} for n in EVERYTHING} | {
+        "grpo": EVERYTHING["grpo"]
+    }
+
+
+def test_our_own_logic(plan, monkeypatch):
+    before = plan(*ARMS)
+    monkeypatch.setattr(rewards, "VERSION", -1)
+    assert changed(before, second := plan(*ARMS)) == {"grpo": EVERYTHING["grpo"]}
+    monkeypatch.setattr(evaluate, "VERSION", -1)
+    assert changed(second, plan(*ARMS)) == dict.fromkeys(EVERYTHING, SCORING)
+
+
+def test_a_template(plan, monkeypatch, tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    before = plan(*ARMS, f"model.name={tmp_path}")
+    monkeypatch.setitem(prompts._TEXT["en"], "question", "Q: ")
+    assert changed(before, plan(*ARMS, f"model.name={tmp_path}")) == EVERYTHING
+
+
+def test_a_users_reward_and_what_it_imports(plan, tmp_path):
+    (tmp_path / "edited_reward.py").write_text(
+        "def score(p, r):\n    from edited_scale import BY\n    return BY\n"
+    )
+    (scale := tmp_path / "edited_scale.py").write_text("BY = 1\n")
+    words = [*ARMS, "reward.extra.mine._target_=edited_reward.score"]
+    before = plan(*words)
+    scale.write_text("# Only a comment.\nBY = 1\n")
+    assert changed(before, plan(*words)) == {}
+    scale.write_text("BY = 2\n")
+    assert changed(before, plan(*words)) == {"grpo": EVERYTHING["grpo"]}
+
+
+def test_a_data_file(plan, tmp_path):
+    def write(name, first_gold, start):
+        rows = [f"What is {n} + 1?,{n + 1 if n > start else first_gold}" for n in range(start, start + 9)]
+        (tmp_path / name).write_text("\n".join(["question,answer", *rows]))
+
+    def sweep(train="train.csv"):
+        own = f"data.sources.own={{train:{train},test:test.csv}}"
+        return plan("model=tiny", "algo=sft", "data.mix={own:1}", "data.dev_share=0", own)
+
+    write("train.csv", 1, 0), write("copy.csv", 1, 0), write("test.csv", 51, 50)
+    before = sweep()
+    assert changed(before, sweep("copy.csv")) == {}
+    write("test.csv", 99, 50)
+    assert changed(before, second := sweep()) == {"base": {"grade own"}, "sft": {"grade own"}}
+    write("train.csv", 7, 0)
+    assert changed(second, sweep()) == {"sft": {"sft", "answer own", "grade own"}}
+
+
+def test_arms_share_sft_and_are_named_by_what_differs(plan):
+    mixes = ["data.rl_mix={ledger:1,ledger_zh:1}", "language=en,zh"]
+    jobs = plan("model=tiny", "limit=12", "algo=sft,dapo", "seed=0,1", "sft.steps=2,3", *mixes).jobs
+    assert [job.method for job in jobs if job.seed != 1] == [
+        "base",
+        *(f"sft sft.steps={n}" for n in (2, 3)),
+        *(f"dapo sft.steps={n} language={language}" for n in (2, 3) for language in ("en", "zh")),
+    ]
+    assert len({stage.key for job in jobs for stage in job.of_kind("sft")}) == 4
+    assert (jobs[-1].parent, list(jobs[-1].borrowed.values())) == (
+        "sft sft.steps=3",
+        ["sft-sft.steps=3-seed1"],
+    )
+
+
+def test_every_arm_is_scored_on_every_arms_benchmarks(plan):
+    jobs = plan("model=tiny", "limit=12", "algo=sft", "data.mix={ledger:1},{ledger_zh:1}").jobs
+    assert [len(job.of_kind("verdicts")) for job in jobs] == [2, 2, 2]
