@@ -2,8 +2,8 @@
 defaults:
   - model: smollm2_135m
   - data: ledger
-  - corpus: none
   - workflow: none
+  - corpus: none
   - algo: grpo
   - reward: fin_o1
   - judge: rules

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 from optuna.trial import FrozenTrial, TrialState
 
 from finsweep import data
-from finsweep.disk import read_json
 from finsweep.corpus.mixes import as_sources
+from finsweep.disk import read_json
 from finsweep.errors import Stopped, Unavailable, UserError
 from finsweep.store import Store
 from finsweep.sweep import devices, ranks, run, snapshot
