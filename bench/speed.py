@@ -22,7 +22,7 @@ ROWS = {
     "grpo": Row("GRPO step, 950 + 64", "stock TRL", 5, "grpo", (950, 64)),
     "grpo-256": Row("GRPO step, 950 + 256", "stock TRL", 2.5, "grpo", (950, 256)),
     "long-prompt": Row("GRPO step, 8,192 + 256", "stock TRL", 5, "grpo", (8192, 256), layers=2),
-    "long-trace": Row("GRPO step, 1,100 + 1,500", "stock TRL", 1.4, "grpo", (1100, 1500), layers=3),
+    "long-trace": Row("GRPO step, 1,100 + 1,500", "stock TRL", 1.4, "grpo", (1100, 1500), layers=2),
     "ppo": Row("PPO step, 950 + 64", "sharing off", 4, "ppo", (950, 64)),
     "dpo": Row("DPO step, 950 + 64", "stock TRL", 1.7, "dpo", (950, 64)),
     "tatqa": Row("TAT-QA, 36 questions", "batched `generate`", 3, "tatqa", (36, 64)),

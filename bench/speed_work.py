@@ -1,5 +1,6 @@
 """The work that `speed.py` times. Each call runs in a process of its own, as ours or as the peer."""
 
+import os
 import random
 import resource
 import sys
@@ -25,7 +26,7 @@ from finsweep.config.training import PromptConfig
 from finsweep.models.generation import generate
 from finsweep.models.matmul import fast_cpu_matmul
 from finsweep.prompts import Encoder
-from finsweep.trainers import DPOTrainer, GRPOTrainer
+from finsweep.trainers import DPOTrainer, GRPOTrainer, PPOConfig, PPOTrainer
 
 GROUP = 8
 WARM_UP = 8
@@ -69,6 +70,7 @@ class Clock(TrainerCallback):
 def run(
     work: Callable[..., int], ours: bool, layers: int | None, sizes: tuple[int, int], options: Namespace
 ) -> Result:
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Libraries must not write into the table.
     torch.set_num_threads(options.threads)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -84,15 +86,16 @@ def run(
 
 
 def grpo(ours: bool, *rest: Any) -> int:
-    return _rl_step(GRPOTrainer if ours else trl.GRPOTrainer, {}, ours, *rest)
+    return _rl_step(GRPOTrainer if ours else trl.GRPOTrainer, trl.GRPOConfig, {}, ours, *rest)
 
 
 def ppo(ours: bool, *rest: Any) -> int:
-    return _rl_step(finsweep.trainers.PPOTrainer, {"share_prompts": ours}, ours, *rest)
+    return _rl_step(PPOTrainer, PPOConfig, {"share_prompts": ours}, ours, *rest)
 
 
 def _rl_step(
     base: Any,
+    config: Any,
     switch: dict,
     ours: bool,
     load: Callable,
@@ -120,9 +123,14 @@ def _rl_step(
 
     size = GROUP if ours else options.peer_micro_batch
     settings = {"per_device_train_batch_size": size, "gradient_accumulation_steps": GROUP // size}
-    settings |= {"num_generations": GROUP, "max_completion_length": completion, "beta": 0.0}
+    settings |= {
+        "num_generations": GROUP,
+        "max_completion_length": completion,
+        "beta": 0.0,
+        "num_iterations": 1,
+    }
     rows = [{"prompt": "warm-up"}, {"prompt": "timed"}]
-    _train(Timed, trl.GRPOConfig, settings, rows, clock, options, model=model, reward_funcs=unequal, **switch)
+    _train(Timed, config, settings, rows, clock, options, model=model, reward_funcs=unequal, **switch)
     return sum(lengths)
 
 
