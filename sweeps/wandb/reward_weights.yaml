@@ -3,7 +3,6 @@ description: A Bayesian search of the reward's weights on dev accuracy. GRPO nor
 program: train.py
 method: bayes
 metric: {name: dev/accuracy, goal: maximize}
-run_cap: 24
 parameters:
   reward.alpha2: {distribution: uniform, min: 0.0, max: 2.0}
   reward.alpha3: {distribution: uniform, min: 0.0, max: 1.0}

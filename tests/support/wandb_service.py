@@ -68,7 +68,10 @@ class Service(ThreadingHTTPServer):
         return {}
 
     def graphql(self, body):
-        name, variables = re.search(r"(?:query|mutation) (\w+)", body["query"])[1], body.get("variables") or {}
+        name, variables = (
+            re.search(r"(?:query|mutation) (\w+)", body["query"])[1],
+            body.get("variables") or {},
+        )
         self.calls.append((name, variables))
         viewer = {"id": "u", "entity": "team", "username": "user", "flags": "{}", "teams": {"edges": []}}
         default = {"viewer": viewer, "serverInfo": {"features": []}}
