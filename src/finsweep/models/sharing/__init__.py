@@ -63,7 +63,7 @@ def share_scoring(model: nn.Module) -> None:
 
 @contextmanager
 def watch_states(model: nn.Module, width: int, watcher: Callable[[Tensor], None]) -> Iterator[None]:
-    """Within each scoring pass, shared or not, hand `watcher` the states that predict the last `width` tokens.
+    """In each scoring pass, shared or not, hand `watcher` the states that predict the last `width` tokens.
 
     They are (rows, width, hidden). Where a token has no label, its state means nothing.
     """
