@@ -144,3 +144,16 @@ def test_real_outputs_of_six_models_without_torch(real_data, tmp_path):
     path = real_data / "model_outputs" / "financereasoning.jsonl"
     text = subprocess.check_output([sys.executable, "-c", code, path, tmp_path], text=True)
     assert "method=model" in text and "84.6 [77.0, 90.0]" in text and "Cut off" not in text
+
+
+@pytest.mark.parametrize(
+    ("rows", "said"),
+    [
+        (verdicts(sft=[1], a=[1]).assign(benchmark="gpqa"), "too small to detect any gap"),
+        (verdicts(sft=[1, 0], a=[None, None]), "a has no graded answers"),
+        (verdicts(sft=[1, None], a=[None, 1]), "leaves out up to 2"),
+    ],
+)
+def test_results_with_next_to_nothing_in_them(tmp_path, rows, said):
+    rows.to_csv(tmp_path / "r.csv")
+    assert said in " ".join(report([tmp_path / "r.csv"], tmp_path).split())
