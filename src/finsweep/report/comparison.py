@@ -122,7 +122,8 @@ def _compare(study: Study, method: str, baseline: str, scope: str, alpha: float)
 
     a, b, items = study.block(ours, kept), study.block(theirs, kept), study.layout(kept)
     gap = difference(a, b, items, paired=paired, alpha=alpha)
-    numbers = {"diff": gap.value, "low": gap.low, "high": gap.high, "p": gap.p, "detectable": gap.detectable}
+    numbers: dict[str, Any] = {"diff": gap.value, "low": gap.low, "high": gap.high}
+    numbers |= {"p": gap.p, "detectable": gap.detectable}
     if not several and scope != AVERAGE and np.isin([a, b], (0, 1)).all():
         counts = np.sum(a > b), np.sum(b > a)
         numbers |= {"only_method": counts[0], "only_baseline": counts[1]}
