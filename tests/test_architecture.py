@@ -35,7 +35,7 @@ HOMES = {
     "hydra": {"cli", "sweep"},
     "omegaconf": {"cli", "sweep"},
     "wandb": {"tracking"},
-    "httpx2": {"llm", "data"},
+    "httpx2": {"llm"},
 }
 
 

@@ -22,6 +22,8 @@ Folder = Annotated[Path, BeforeValidator(str), AfterValidator(lambda path: path.
 class EvalConfig(Benchmarks):
     """What is scored, and how."""
 
+    also: tuple[str, ...] = ()
+    """Benchmarks to score besides `benchmarks`."""
     max_new_tokens: int | None = Field(None, gt=0)
     """A response this long is cut off, and wrong. null is 1,024, or 128 for `ledger` or `model=tiny`."""
     temperature: float = Field(0.0, ge=0)

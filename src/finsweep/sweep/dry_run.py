@@ -28,6 +28,7 @@ def dry_run(request: Request, *, train: bool = True) -> int:
     with TemporaryDirectory() as scratch:
         preparer = Preparer(store, {}, Store(Path(scratch)))
         planned = plan(request.arms, request.out, preparer, train=train, tolerant=True)
+        planned.check_baseline(request.study.baseline)
         sections = [
             _jobs(request, planned, store),
             (f"Notice: {note}" for note in planned.notes),

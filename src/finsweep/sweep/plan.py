@@ -9,7 +9,7 @@ from typing import Any
 from finsweep import data, pipeline
 from finsweep.config.root import Config
 from finsweep.corpus.mixes import as_sources
-from finsweep.errors import Unavailable, UserError
+from finsweep.errors import Unavailable, UserError, unknown
 from finsweep.pipeline import Checkpoint, Rows
 from finsweep.store import Stage, digest, slug
 from finsweep.sweep import hub
@@ -51,6 +51,11 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     """What the user should know before it runs."""
 
+    def check_baseline(self, baseline: str | None) -> None:
+        methods = {job.method for job in self.jobs}
+        if baseline and baseline not in methods:
+            raise unknown("baseline", baseline, methods)
+
     def prepared(self) -> list[Prepared]:
         return list({part.stage.key: part for run in self.runs for part in run.data}.values())
 
@@ -82,7 +87,7 @@ def plan(
 
 def _benchmarks(cfg: Config, preparer: Preparer, missing: dict[str, str]) -> dict[str, Prepared]:
     found = {}
-    for name in data.benchmark_names(cfg.eval, as_sources(cfg)):
+    for name in (*data.benchmark_names(cfg.eval, as_sources(cfg)), *cfg.eval.also):
         try:
             if name not in missing:
                 found[name] = preparer.benchmark(cfg, name)
@@ -158,7 +163,7 @@ def _name(runs: Sequence[Run], keys: list[str]) -> None:
 
 def _deciding(runs: Sequence[Run], keys: list[str]) -> list[str]:
     """A smallest subset of `keys` whose values tell apart all the runs that differ."""
-    results = [tuple(stage.key for stage in run.stages) for run in runs]
+    results = [digest([run.base.identity, *(stage.key for stage in run.stages)]) for run in runs]
 
     def enough(subset: Iterable[str]) -> bool:
         names = [(run.seed, *(_text(run.arm.choices.get(key)) for key in subset)) for run in runs]
@@ -171,7 +176,12 @@ def _deciding(runs: Sequence[Run], keys: list[str]) -> list[str]:
 
 
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    """A value as it is written in an override."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_text, value))}]"
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _job(run: Run, out: Path, owners: dict[str, str]) -> Job:

@@ -74,9 +74,7 @@ def make_plan(request: Request, *, train: bool = True, build_corpora: bool = Tru
     preparer = Preparer(Store(request.config.store), snapshot.provenance())
     preparer.corpora.may_call = build_corpora
     planned = plan(request.arms, request.out, preparer, train=train)
-    methods = {job.method for job in planned.jobs}
-    if request.study.baseline and request.study.baseline not in methods:
-        raise UserError(f"The baseline '{request.study.baseline}' is none of: {', '.join(sorted(methods))}.")
+    planned.check_baseline(request.study.baseline)
     for name, why in planned.missing.items():
         print(f"Not scored on {name}: {why}")
     for note in planned.notes:

@@ -1,0 +1,65 @@
+"""Every shipped study, at every scale."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from support.sweeps import finsweep
+
+from finsweep.sweep.compose import SHIPPED, read_yaml
+
+STUDIES = sorted(path.stem for path in SHIPPED.glob("sweeps/*.yaml") if "search" not in read_yaml(path))
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_the_paper_scale_passes_a_dry_run_on_slurm(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("PATH", "")
+    words = (f"+sweep={name}", "hydra/launcher=submitit_slurm", "launch=one_node", "dry_run=true")
+    text = finsweep(tmp_path, "train", *words).text
+    jobs = int(re.search(r"Dry run: (\d+) jobs", text)[1])
+    assert text.count("#SBATCH --gpus-per-node=8") == jobs > 3
+    assert "Out of reach, so not checked" in text
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_the_laptop_scale_composes(tmp_path, name):
+    text = finsweep(tmp_path, "train", f"+sweep={name}", "scale=laptop", "--cfg").text
+    assert "scale: paper" not in text and "seed: 2" in text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", STUDIES)
+def test_the_tiny_scale_runs_to_its_table(tmp_path_factory, tmp_path, name):
+    quick = ["limit=8", "seed=0", "sft.steps=2", "eval.max_new_tokens=8", "wandb.mode=disabled"]
+    quick += ["algo.steps=2", "algo.max_new_tokens=8"] * (name not in ("dianjin_table5", "dianjin_table6"))
+    store = f"store={tmp_path_factory.getbasetemp() / 'studies'}"
+    finsweep(tmp_path, "train", f"+sweep={name}", "scale=tiny", *quick, store, "out=out")
+    table = (tmp_path / "out/report/table.tex").read_text()
+    assert r"\toprule" in table and "SFT" in table and "CCC" not in table
+
+
+def documented_commands():
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
+        text = page.read_text().replace("\\\n", " ")
+        for line in re.findall(r"^(?:\$ )?((?:finsweep|(?:\.venv/bin/)?python train\.py) .*)$", text, re.M):
+            words = shlex.split(line, comments=True)
+            yield pytest.param(words[1:] if words[0] == "finsweep" else ["train", *words[2:]], id=line[:70])
+
+
+@pytest.mark.parametrize("words", list(documented_commands()))
+def test_a_documented_command_is_understood(tmp_path, words):
+    from finsweep.cli import _parser
+
+    if words[0] not in ("train", "eval", "build", "fetch"):
+        assert _parser().parse_args(words).run
+        return
+    if "--config-dir" in words:
+        (tmp_path / words[words.index("--config-dir") + 1]).mkdir()
+    assert "seed:" in finsweep(tmp_path, "train" if words[0] == "train" else "eval", *words[1:], "--cfg").text
