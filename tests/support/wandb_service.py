@@ -10,6 +10,8 @@ from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from wandb.util import get_core_path
+
 WANDB = str(Path(sys.executable).with_name("wandb"))
 PROJECT = {"id": "p", "name": "finsweep", "entity": {"id": "e", "name": "team"}}
 
@@ -17,9 +19,16 @@ PROJECT = {"id": "p", "name": "finsweep", "entity": {"id": "e", "name": "team"}}
 def offline(folder):
     """The one offline run of a job: its summary, as `wandb leet` reads it, and its raw `records`."""
     (run,) = folder.glob("wandb/offline-run-*")
-    summary = json.loads(subprocess.check_output([WANDB, "leet", "summary", run, "--keys", "*"]))
-    lines = subprocess.check_output([WANDB, "leet", "inspect", "--json", run]).splitlines()
+    summary = json.loads(_leet("summary", run, "--keys", "*"))
+    lines = _leet("inspect", run, "--json").splitlines()
     return summary | {"records": list(map(json.loads, lines)), "folder": run}
+
+
+def _leet(command, run, *options):
+    """The program behind `wandb leet`, without the second that its Python front end takes to start."""
+    (log,) = run.glob("*.wandb")
+    words = [command, "--no-observability", *options, "--run-file", log, run.parent]
+    return subprocess.check_output([get_core_path(), "leet", *words])
 
 
 class Service(ThreadingHTTPServer):

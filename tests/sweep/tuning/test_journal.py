@@ -27,8 +27,8 @@ def test_draws_close_in_on_the_best_and_importance_names_the_weight(tmp_path):
     assert points(journal)[0] == {"reward.alpha2": 1.0, "reward.alpha3": 0.1}
     values = [trial.value for trial in journal.all()]
     assert fmean(values[-8:]) > fmean(values[:8]) + 0.1
-    shares, step = journal.importance(0)
-    assert step == 8 and shares["reward.alpha3"] > 2 * shares["reward.alpha2"]
+    shares = journal.importance(0)
+    assert shares["reward.alpha3"] > 2 * shares["reward.alpha2"]
 
 
 def test_a_journal_left_by_a_kill_goes_on_with_the_same_draws(tmp_path):

@@ -119,9 +119,7 @@ def _row(trial: FrozenTrial, objectives: tuple[str, ...], best: FrozenTrial) -> 
 
 
 def _importance(trials: Trials, journal: Journal) -> dict[str, Any]:
-    shares, step = {}, 0
-    for at, name in enumerate(trials.search.objectives):
-        shares[name], step = journal.importance(at)
+    shares = {name: journal.importance(at) for at, name in enumerate(trials.search.objectives)}
     if not any(shares.values()):
         return {"title": "Importance", "text": "Too few trials differ on dev to say which setting matters."}
     table = [
@@ -129,8 +127,8 @@ def _importance(trials: Trials, journal: Journal) -> dict[str, Any]:
         for key in trials.space
     ]
     about = (
-        f"How much each setting sets the best quarter of trials apart at step {step}, the last that all "
-        "reached (PED-ANOVA, in percent). With a few dozen trials, read it as a rough ranking."
+        "How much each setting sets the best quarter of trials apart (PED-ANOVA, in percent). "
+        "With a few dozen trials, read it as a rough ranking."
     )
     return {"title": "Importance", "text": about, "table": table}
 

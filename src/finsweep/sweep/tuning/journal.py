@@ -1,5 +1,6 @@
 """The Optuna study, in a journal file that is safe on a shared disk. Only the search's process writes it."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from itertools import count
@@ -73,24 +74,25 @@ class Journal:
     def forget(self) -> None:
         optuna.delete_study(study_name=self._trials.name, storage=self._storage)
 
-    def importance(self, objective: int) -> tuple[dict[str, float], int]:
-        """Each setting's share, by PED-ANOVA, and the step that trials were compared at.
+    def importance(self, objective: int) -> dict[str, float]:
+        """Each setting's share, by PED-ANOVA; nothing if too few trials differ.
 
-        Most trials end early, so all are compared at the last step that every one of them reached.
+        Most trials end early, so they are ranked: first by how far they came, then by their last score.
         """
         ended = [t for t in self._in_range() if t.state in (TrialState.COMPLETE, TrialState.PRUNED)]
-        curves = [{step: scores[objective] for step, *scores in t.user_attrs["curve"]} for t in ended]
-        step = max(set.intersection(*map(set, curves)), default=0) if curves else 0
-        if len(ended) < 4 or len({curve.get(step) for curve in curves}) < 2:
-            return {}, step
+        lasts = [(t.state == TrialState.PRUNED, *t.user_attrs["curve"][-1]) for t in ended]
+        merits = [(step if pruned else math.inf, scores[objective]) for pruned, step, *scores in lasts]
+        ranks = sorted(set(merits))
+        if len(ended) < 4 or len(ranks) < 2:
+            return {}
         study = optuna.create_study(direction="maximize")
         study.add_trials(
-            optuna.create_trial(params=trial.params, distributions=trial.distributions, value=curve[step])
-            for trial, curve in zip(ended, curves, strict=True)
+            optuna.create_trial(params=t.params, distributions=t.distributions, value=ranks.index(merit))
+            for t, merit in zip(ended, merits, strict=True)
         )
         with warnings.catch_warnings(action="ignore"):
             evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
-            return optuna.importance.get_param_importances(study, evaluator=evaluator), step
+            return optuna.importance.get_param_importances(study, evaluator=evaluator)
 
     def _create(self, **options: object) -> optuna.Study:
         return optuna.create_study(directions=["maximize"] * len(self._objectives), **options)  # type: ignore[arg-type]

@@ -1,6 +1,7 @@
 """A study with a `search`: trials on dev, then an ordinary sweep of the winner against the start."""
 
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -56,20 +57,19 @@ class Search:
         self._trials, self._journal, self._executor = trials, journal, executor
         self._running: dict[int, Job] = {}
         self._planned = trials.sft()
+        self._left_open = journal.all(TrialState.RUNNING)
         self._halted: list[Job] = []
         """Trials that stopped for no fault of their own. They stay open, for the next command."""
 
     def run(self) -> None:
-        journal, trials = self._journal, self._trials
-        left_open, workers = journal.all(TrialState.RUNNING), _workers(trials.request)
-        if left_open or len(journal.all()) < trials.count:
+        for folder in () if self._journal.all() else self._folders():
+            shutil.rmtree(folder)  # They belong to a journal that is gone.
+        if self._more():
             self._train_sft()
-        said = time.monotonic()
-        while self._running or (not self._halted and (left_open or len(journal.all()) < trials.count)):
-            while len(self._running) < workers and not self._halted:
-                if not left_open and len(journal.all()) >= trials.count:
-                    break
-                self._start(left_open.pop(0) if left_open else journal.begin())
+        workers, said = _workers(self._trials.request), time.monotonic()
+        while self._running or self._more():
+            while len(self._running) < workers and self._more():
+                self._start(self._left_open.pop(0) if self._left_open else self._journal.begin())
             active = self._executor.poll()
             for number in [number for number, job in self._running.items() if job.name not in active]:
                 self._settle(number, self._running.pop(number))
@@ -79,6 +79,9 @@ class Search:
                 print(*map(_progress, self._running.values()), sep="\n", flush=True)
             time.sleep(0.05)
         self._check_end()
+
+    def _more(self) -> bool:
+        return not self._halted and bool(self._left_open or len(self._journal.all()) < self._trials.count)
 
     def _train_sft(self) -> None:
         job = self._planned.jobs[0]
@@ -103,7 +106,6 @@ class Search:
             return self._end(trial.number, TrialState.FAIL, {}, str(error))
         job = planned.jobs[0]
         run.ready(planned, self._executor)
-        self._planned.jobs.append(job)
         self._record()
         if job.pruned_file.exists() or job.store.has(job.stages[-1]):
             state = Status(state="pruned" if job.pruned_file.exists() else "done", work=job.work)
@@ -115,10 +117,13 @@ class Search:
 
     def _record(self) -> None:
         """List every trial so far in the manifest, for `finsweep status`."""
-        request = self._trials.request
-        folders = (path.parent for path in request.out.glob(f"jobs/trial-*-{self._trials.name}/job.json"))
-        names = sorted((folder.name for folder in folders), key=lambda name: int(name.split("-")[1]))
-        run.record(request, self._planned, jobs=[self._planned.jobs[0].name, *names])
+        names = sorted((folder.name for folder in self._folders()), key=lambda name: int(name.split("-")[1]))
+        run.record(self._trials.request, self._planned, jobs=[self._planned.jobs[0].name, *names])
+
+    def _folders(self) -> list[Path]:
+        return [
+            path.parent for path in self._trials.request.out.glob(f"jobs/{self._trials.pattern}/job.json")
+        ]
 
     def _settle(self, number: int, job: Job) -> None:
         status, curve = job.status(), pruning.dev_curve(job)
@@ -150,8 +155,6 @@ class Search:
             raise Stopped("\n".join(ending(job, job.status()) for job in self._halted))
         if not self._journal.all(TrialState.COMPLETE):
             self._journal.forget()
-            for path in self._trials.request.out.glob(f"jobs/trial-*-{self._trials.name}/pruned"):
-                path.unlink()
             raise Stopped("No trial was completed. Once the cause is fixed, the same command starts afresh.")
 
 

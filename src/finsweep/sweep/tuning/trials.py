@@ -42,6 +42,8 @@ class Trials:
         spaces = {key: str(values) for key, values in self.space.items()}
         self.name = digest([self.search.identity(), spaces, self._first.stages[-1].key])[:8]
         """Searches of one name are the same search."""
+        self.pattern = f"trial-*-{self.name}"
+        """Matches the names of its trials' jobs."""
 
     def arm(self, point: Point) -> Arm:
         """Dev is scored often enough to prune, unless the user said how often."""
@@ -77,7 +79,7 @@ class Trials:
             objectives=self.search.objectives,
             checks=self.checks(run.arm) if number else [],
             reduction=self.search.reduction,
-            rivals=f"trial-*-{self.name}",
+            rivals=self.pattern,
         )
         return Plan([run], [job])
 
