@@ -1,5 +1,6 @@
 """Runs the training stages on the tiny model."""
 
+import gc
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,7 @@ LORA = TINY.model_copy(update={"lora_rank": 4})
 PROMPT = PromptConfig()
 
 _scratch = tempfile.TemporaryDirectory()
+gc.freeze()  # Each trainer collects garbage, which would walk the objects of every import.
 
 
 def problems(count=48, split="train", **settings):

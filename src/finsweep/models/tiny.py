@@ -35,8 +35,8 @@ def build(folder: Path, cfg: ModelConfig) -> None:
         num_key_value_heads=4,
         head_dim=width // 4,
         max_position_embeddings=WINDOW,
-        initializer_range=0.5 * width**-0.5,  # the usual 0.02 suits wide models, and slows a narrow one
-        tie_word_embeddings=True,
+        initializer_range=width**-0.5,  # the usual 0.02 suits wide models, and slows a narrow one
+        tie_word_embeddings=False,
         bos_token_id=None,
         eos_token_id=tokenizer.eos_token_id,
         pad_token_id=tokenizer.pad_token_id,
@@ -62,7 +62,7 @@ def build_tokenizer() -> Any:
         special_tokens=[_PAD, _START, _END], initial_alphabet=alphabet, show_progress=False
     )
     bpe.train_from_iterator(_corpus(), trainer)
-    bpe.add_tokens([text for text in prompts.templates() if text.strip() and "{{" not in text])
+    bpe.add_tokens([text for text in prompts.templates() if text.strip() and "{%" not in text])
     return PreTrainedTokenizerFast(
         tokenizer_object=bpe,
         eos_token=_END,

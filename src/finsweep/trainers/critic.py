@@ -1,7 +1,5 @@
 """PPO's critic: a value head on the policy's own states, so that one pass serves both."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 from torch import Tensor, nn
@@ -31,23 +29,3 @@ def attach_head(model: Any) -> ValueHead:
     head = ValueHead(model.config.get_text_config().hidden_size, device=like.device, dtype=like.dtype)
     model.add_module(HEAD, head)
     return head
-
-
-@contextmanager
-def reading_values(model: Any, masks: Sequence[Tensor]) -> Iterator[list[Tensor]]:
-    """Collect values from scoring passes of `model`, whose completions have `masks` in turn.
-
-    Each pass adds the value of the state before each token: (rows, tokens), 0 where masked.
-    """
-    found: list[Tensor] = []
-
-    def read(backbone: nn.Module, args: Any, kwargs: dict[str, Any], output: Any) -> None:
-        values, mask = getattr(model, HEAD)(output.last_hidden_state), masks[len(found)]
-        if "shared_pick" in kwargs:  # one packed row, and the places in it of the scored tokens
-            scored = values[0, kwargs["shared_pick"]][: int(mask.sum())]
-            found.append(values.new_zeros(mask.shape).index_put((mask.bool(),), scored))
-        else:
-            found.append(values[:, -mask.size(1) - 1 : -1] * mask)
-
-    with model.base_model.register_forward_hook(read, with_kwargs=True, prepend=True):
-        yield found

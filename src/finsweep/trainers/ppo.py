@@ -11,7 +11,7 @@ from safetensors.torch import load_model, save_model
 from torch import Tensor, nn
 from trl.models.utils import disable_gradient_checkpointing
 
-from finsweep.models.sharing import without_adapter_wrapper
+from finsweep.models.sharing import watch_states, without_adapter_wrapper
 from finsweep.trainers import credit, critic
 from finsweep.trainers.grpo import Batch, GRPOTrainer
 
@@ -128,13 +128,13 @@ class PPOTrainer(GRPOTrainer):
         **more: Any,
     ) -> tuple[Tensor, Tensor | None, Tensor | None]:
         """TRL's pass, which for the policy also adds the critic's values to `_values`."""
-        masks = attention_mask[:, -logits_to_keep:].split(batch_size or len(input_ids))
-        with critic.reading_values(without_adapter_wrapper(self.model), masks) as values:
+        values: list[Tensor] = []
+        with watch_states(self.model, logits_to_keep, lambda states: values.append(self.critic(states))):
             result = super()._get_per_token_logps_and_entropies(
                 model, input_ids, attention_mask, logits_to_keep, batch_size, **more
             )
         if values:
-            self._values.append(torch.cat(values))
+            self._values.append(torch.cat(values) * attention_mask[:, -logits_to_keep:])
         return result
 
     def _compute_loss(self, model: nn.Module, inputs: Batch) -> Tensor:

@@ -36,7 +36,8 @@ def load_policy(parent: Path, model: ModelConfig, encoder: Encoder, args: Any) -
 
 
 def _generation_config(encoder: Encoder) -> GenerationConfig:
-    return GenerationConfig(eos_token_id=encoder.stop_ids, pad_token_id=encoder.tokenizer.pad_token_id)
+    ids = {name: getattr(encoder.tokenizer, name) for name in ("bos_token_id", "pad_token_id")}
+    return GenerationConfig(eos_token_id=encoder.stop_ids, **ids)
 
 
 def export(trainer: Any, parent: Path, model: ModelConfig, encoder: Encoder, folder: Path) -> None:

@@ -1,0 +1,66 @@
+"""A stored stage is reused for as long as its version stands, so a change in behaviour must raise it."""
+
+import hashlib
+
+import pytest
+from support.training import LORA, PROMPT, Run, base, rules, weights
+
+from finsweep.config.training import DPO, GRPO, PPO
+from finsweep.models import tiny
+from finsweep.records import Problem
+from finsweep.trainers.stages import make_pairs
+from finsweep.trainers.versions import VERSIONS
+
+SHORT = {"steps": 3, "batch": 2, "samples": 4, "max_new_tokens": 8}
+ROWS = [
+    Problem(
+        str(n), "What is cash?", f"Cash | {n}", str(n), "numeric", trace=f"Cash is {n}.", failed_response="7"
+    )
+    for n in range(10, 30)
+]
+# By stage: its version, and the gradient norm of each step. When one changes, change both.
+GOLDEN = {
+    "sft": (1, [2.2333, 2.2581, 2.3136]),
+    "grpo": (1, [0.88523, 0.88385, 0.92299]),
+    "ppo": (1, [3.9089, 3.9097, 3.5127]),
+    "dpo": (1, [1.4429, 1.5505, 1.4077]),
+}
+
+
+def digest(value):
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
+
+
+def size(problem, response):
+    return len(response)
+
+
+@pytest.mark.parametrize("name", GOLDEN)
+def test_training(name, tmp_path):
+    """Starts from untrained weights, so that little rounding builds up on any processor."""
+    run, algo = Run(tmp_path, LORA), {"grpo": GRPO, "ppo": PPO, "dpo": DPO}.get(name)
+    if algo:
+        run.rl(algo(**SHORT), ROWS, base(), extra={"size": {"_target_": f"{__name__}:size"}})
+    else:
+        run.sft(ROWS, steps=3)
+    assert (VERSIONS[name], run.curve("train/grad_norm")) == (
+        GOLDEN[name][0],
+        pytest.approx(GOLDEN[name][1], rel=1e-3),
+    )
+
+
+def test_pairs():
+    shared = {"model": LORA, "prompt": PROMPT, "grader": rules(), "seed": 0}
+    pairs = [
+        make_pairs(base(), ROWS, algo=DPO(pairs=kind, **SHORT), **shared)[0] for kind in ("data", "sampled")
+    ]
+    assert (VERSIONS["pairs"], digest(pairs)) == (1, "d372cefeb33e")
+
+
+def test_tiny_model():
+    vocabulary = digest(sorted(tiny.build_tokenizer().get_vocab().items()))
+    assert (tiny.VERSION, vocabulary, weights(base()).sum().item()) == (
+        1,
+        "ced8daf2fbe7",
+        pytest.approx(304.207, abs=0.01),
+    )

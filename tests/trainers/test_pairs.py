@@ -1,0 +1,58 @@
+import json
+from dataclasses import replace
+
+import pytest
+from support.training import PROMPT, TINY, problems, rules, tuned
+
+from finsweep import prompts
+from finsweep.config.training import DPO
+from finsweep.errors import UserError
+from finsweep.models.loading import load_encoder
+from finsweep.records import Verdict
+from finsweep.trainers.stages import make_pairs
+
+ROWS = problems(24, questions=("lookup",))
+
+
+def pairs_of(rows, grader=None, **algo):
+    algo = DPO(**{"steps": 1, "batch": 4} | algo)
+    return make_pairs(tuned(), rows, model=TINY, prompt=PROMPT, algo=algo, grader=grader or rules(), seed=0)
+
+
+@pytest.mark.parametrize(
+    ("missing", "kind", "said"),
+    [
+        ((), "data", "the last failed one"),
+        (("failed_trace", "failed_response"), "sampled", "a wrong answer of the SFT model"),
+        (("trace",), "self", "a right answer of the SFT model"),
+    ],
+)
+def test_chosen_is_right_rejected_is_wrong_and_the_run_says_which_kind(missing, kind, said):
+    pairs, report = pairs_of([replace(row, **dict.fromkeys(missing)) for row in ROWS], samples=32)
+    assert report["pairs"] == {kind: 4}
+    assert said in report["notes"][0]
+    assert json.loads(json.dumps(pairs)) == pairs
+    encoder = load_encoder(tuned(), TINY, PROMPT)
+    for pair in pairs:
+        (row,) = (row for row in ROWS if row.id == pair["item"])
+        chosen, rejected = (encoder.decode(pair[side]) for side in ("chosen_ids", "rejected_ids"))
+        assert [verdict.correct for verdict in rules().accuracy([row, row], [chosen, rejected])] == [
+            True,
+            False,
+        ]
+        assert kind == "self" or chosen == prompts.target(row, PROMPT)
+        assert kind != "data" or row.failed_trace in rejected
+
+
+def test_an_ungraded_response_is_never_rejected():
+    class Down:
+        def accuracy(self, problems, responses):
+            return [Verdict(None, None, "no reply")] * len(problems)
+
+    with pytest.raises(UserError, match="DPO has no pairs"):
+        pairs_of(ROWS[:2], Down(), pairs="sampled", max_new_tokens=99)
+
+
+def test_insisting_on_failed_traces_that_are_not_there():
+    with pytest.raises(UserError, match=r"algo\.pairs=auto"):
+        pairs_of([replace(row, failed_response=None) for row in ROWS], pairs="data")
