@@ -26,6 +26,7 @@ lint: .venv/.installed
 .venv/.installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q -e '.[dev]'
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/.installed-%: .venv/.installed

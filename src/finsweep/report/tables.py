@@ -18,8 +18,12 @@ def score_grid(analysis: Analysis) -> Grid:
     marks = {key: _mark(row) for key, row in _against_baseline(analysis).items()}
     sizes = {name: f"n = {len(study.positions(name)):,}" for name in study.benchmarks}
     seeded, costly = scores["seeds"].max() > 1, _calls_vary(analysis)
+    published = analysis.sweep.published
+    elsewhere = dict.fromkeys(name for row in published.rows.values() for name in row) if published else ()
+    not_run = [name for name in elsewhere if name not in study.scopes]
     header = [Cell("Method"), *[Cell("Seeds")] * int(seeded)]
     header += [Cell(benchmark_label(scope), sizes.get(scope, "")) for scope in study.scopes]
+    header += [Cell(benchmark_label(name), "not run") for name in not_run]
     header += [Cell("Calls", "per item"), Cell("Tokens", "per item")] * costly
 
     rows = []
@@ -28,13 +32,14 @@ def score_grid(analysis: Analysis) -> Grid:
         row = [Cell(analysis.labels[method], method=method), *[Cell(_range(own["seeds"]))] * int(seeded)]
         for scope in study.scopes:
             row.append(_score(analysis, cells.get((method, scope)), marks.get((method, scope), 0)))
+        row += [Cell(NOTHING)] * len(not_run)
         rows.append(row + _usage(own["calls"].mean(), own["tokens"].mean()) * costly)
 
     headings = {}
-    if published := analysis.sweep.published:
+    if published:
         headings[len(rows)] = f"Published ({published.source}); not rerun or tested"
         for label, figures in published.rows.items():
-            values = (_published(figures, study.parts(scope)) for scope in study.scopes)
+            values = (_published(figures, study.parts(scope)) for scope in (*study.scopes, *not_run))
             row = [Cell(label), *[Cell("")] * int(seeded), *(Cell(points(value)) for value in values)]
             rows.append(row + [Cell("")] * 2 * costly)
     return Grid(header, rows, _score_caption(analysis), headings=headings)

@@ -74,6 +74,7 @@ def plan(
         for arm, benchmarks in zip(arms, own, strict=True)
         for run in _runs(arm, everyone | benchmarks, preparer, train, result.unchecked if tolerant else None)
     ]
+    _check_comparable(runs)
     _name(runs, varied_keys(arms))
     distinct: dict[tuple[str, int | None], Run] = {}
     for run in sorted(runs, key=lambda run: {"base": 0, "sft": 1}.get(run.name, 2)):
@@ -146,6 +147,23 @@ def _unread(cfg: Config) -> dict[str, Rows]:
     sft = {key: value for key, value in settings.items() if not key.startswith("rl_")}
     names = {"sft": digest(sft), "rl": digest([settings, cfg.language]), "dev": digest(settings)}
     return {split: Rows(Path(), name, name, paired=False) for split, name in names.items()}
+
+
+def _check_comparable(runs: Sequence[Run]) -> None:
+    """The report would refuse such results, so refuse them before they are paid for."""
+    first: dict[str, dict[str, Any]] = {}
+    for run in runs:
+        cfg = run.arm.config
+        for inputs in (stage.inputs for stage in run.stages if stage.kind == "verdicts"):
+            name = inputs["benchmark"]
+            terms = {
+                "items (see `limit` and `data`)": inputs["problems"],
+                "grader (see `judge` and `eval.protocol`)": (inputs["grader"], inputs["protocol"]),
+                "token budget (set `eval.max_new_tokens`)": cfg.eval.sampling(name, cfg.model).max_new_tokens,
+            }
+            for term, value in first.setdefault(name, terms).items():
+                if terms[term] != value:
+                    raise UserError(f"The arms cannot be compared on {name}: they differ in their {term}.")
 
 
 def varied_keys(arms: Sequence[Arm]) -> list[str]:

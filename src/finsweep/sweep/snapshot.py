@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
+from importlib.util import cache_from_source
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -68,7 +69,11 @@ def freeze(configs: Iterable[Config], store: Path) -> Path:
         scratch.chmod(folder.parent.stat().st_mode)
         for place, path in files.items():
             (scratch / place).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, scratch / place)
+            shutil.copy2(path, scratch / place)
+            if path.suffix == ".py" and (compiled := Path(cache_from_source(str(path)))).exists():
+                beside = Path(cache_from_source(str(scratch / place)))
+                beside.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(compiled, beside)
         try:
             scratch.rename(folder)
         except OSError:  # Another sweep was quicker.
