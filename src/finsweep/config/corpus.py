@@ -54,7 +54,7 @@ class Filters(Section):
     """What flags a row. The cheapest runs first."""
 
     min_tokens: int = Field(0, ge=0)
-    """Flag a shorter question. Each English word, Chinese character, digit and sign is a token."""
+    """Flag a question that, with its document, has fewer words, Chinese characters, digits and signs."""
     solvers: dict[str, Model] = Field(default_factory=dict)
     """Small models, under names of your choice. A row that all of them solve is flagged as easy."""
     ambiguity: Literal["none", "choice", "all"] = "none"

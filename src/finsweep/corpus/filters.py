@@ -27,7 +27,8 @@ def flags(row: Row, steps: Steps) -> Iterator[str]:
 
 
 def is_short(problem: Problem, cfg: Filters) -> bool:
-    return len(_TOKEN.findall(problem.question)) < cfg.min_tokens
+    """A short question about a document is not a short problem."""
+    return len(_TOKEN.findall(f"{problem.question} {problem.context}")) < cfg.min_tokens
 
 
 def is_screened(problem: Problem, cfg: Filters) -> bool:

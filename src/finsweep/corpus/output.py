@@ -39,7 +39,6 @@ def write(
         "models": models,
         "usd": usd,
         "private": any(row.problem.private for row in rows),
-        "public": all(source.public for source in origins),
         "notes": [f"{source.name}: {source.note}" for source in origins if source.note],
         "related": sorted({name for source in origins for name in source.related}),
         "benchmarks": [n for s in origins for n in ([s.name] if s.has("test") else s.benchmarks)],

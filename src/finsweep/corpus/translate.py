@@ -11,16 +11,18 @@ from finsweep.corpus.recipe import Calls, Recipe
 from finsweep.corpus.rows import Dropped, Row
 from finsweep.corpus.steps import Steps
 from finsweep.grading import language_of
-from finsweep.grading.quantity import scan
+from finsweep.grading.quantity import NUMBER, Quantity, scan
 from finsweep.grading.text import narrow
 from finsweep.records import Language, Problem
 
 PIECE = 2000
 """Characters translated in one call. A document's pieces are paid for once, however many questions it has."""
 
+# FinQA prints some punctuation as its code point, which looks like a number.
+_DEBRIS = {r"(?<=[a-z]) 2019(?=s\b)": "'", r"\b201[cd]": '"', r"(?<= )a0": "", "mil- lion": "million"}
 _BREAK = re.compile(r"(?<=\n)|(?<=[.?!] )|(?<=[。？！])")
 _MONTH = re.compile(r"(?<![\d.])(?:1[0-2]|0?[1-9]) ?月")
-_MINUS = re.compile(r"(?:(?<![A-Za-z\d%)])-|负|negative |minus )[$¥€£]?$")
+_MINUS = re.compile(r"(?:(?<![A-Za-z\d%)年])-|负|negative |minus )[$¥€£]?$")
 
 
 class Translate(Recipe):
@@ -68,8 +70,9 @@ class Translate(Recipe):
 
 
 def pieces(text: str) -> list[str]:
-    """`text` cut between lines or sentences, without FinQA's broken quotes, which look like years."""
-    text = re.sub(r"\b201[cd]\b", '"', re.sub(r"(?<=[a-z]) 2019(?=s\b)", "'", text))
+    """`text` cut between lines or sentences, with FinQA's debris mended."""
+    for debris, character in _DEBRIS.items():
+        text = re.sub(debris, character, text)
     found = [""]
     for part in _BREAK.split(text):
         if found[-1] and part.strip() and len(found[-1]) + len(part) > PIECE:
@@ -84,19 +87,27 @@ def _has_words(text: str) -> bool:
 
 def _fault(source: str, language: Language | None, rescale: bool, text: str) -> str:
     """An option may be a name or an abbreviation that stays as it is, so it has no language to check."""
-    if _numbers(source, rescale) != _numbers(text, rescale):
+    (old, old_names), (new, new_names) = _numbers(source, rescale), _numbers(text, rescale)
+    if old - new - new_names or new - old - old_names:
         return "the numbers changed"
     return "not translated" if language and language_of(text) not in (language, None) else ""
 
 
-def _numbers(text: str, rescale: bool) -> Counter[object]:
-    """Each number with its sign and scale. Chinese writes a month as a number and English does not."""
+def _numbers(text: str, rescale: bool) -> tuple[Counter[tuple[bool, str]], Counter[tuple[bool, str]]]:
+    """The amounts with their signs and scales, and the digits in names such as G7 or 40th.
+
+    Months are left out, since Chinese writes them as numbers and English does not.
+    """
     text = _MONTH.sub(" ", narrow(text))
-    found: Counter[object] = Counter()
+
+    def key(quantity: Quantity, minus: bool = False) -> tuple[bool, str]:
+        size = abs(quantity.number)
+        return minus, f"{size * quantity.factor:.12g}" if rescale else f"{size:.12g} {quantity.factor}"
+
+    amounts, rest, end = Counter[tuple[bool, str]](), "", 0
     for quantity in scan(text, fractions=False):
-        digits = re.compile(r"\.?\d").search(text, quantity.start)
+        digits = NUMBER.search(text, quantity.start)
         assert digits
-        minus = bool(_MINUS.search(text, max(0, digits.start() - 12), digits.start()))
-        size = f"{abs(quantity.value):.12g}" if rescale else (abs(quantity.number), quantity.factor)
-        found[minus, size] += 1
-    return found
+        amounts[key(quantity, bool(_MINUS.search(text, max(0, digits.start() - 12), digits.start())))] += 1
+        rest, end = f"{rest}{text[end : quantity.start]} ", quantity.end
+    return amounts, Counter(key(Quantity(float(n), 0)) for n in re.findall(r"\d+", rest + text[end:]))
