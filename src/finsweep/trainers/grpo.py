@@ -127,12 +127,14 @@ class GRPOTrainer(SharesPrompts, trl.GRPOTrainer):
         for step in microbatches.same_step(len(batches), first, accumulation, self.num_iterations):
             rows = [row for number in step for row in batches[number]["row"].tolist()]
             dealt += microbatches.deal(rows, len(step), prompts, *lengths)
+        # TRL gathers a metric per row, so each rank fills up with rows that have no token to score.
+        counts = torch.tensor([[len(rows) or 1 for rows in dealt]], device=self.accelerator.device)
         regrouped = []
-        for rows in dealt:
-            batch = permute_sequence_dict(rollouts, torch.tensor(rows or [0]))
-            batch["completion_mask"] *= bool(rows)
+        for rows, count in zip(dealt, self.accelerator.gather(counts).amax(dim=0).tolist(), strict=True):
+            batch = permute_sequence_dict(rollouts, torch.tensor(rows + [0] * (count - len(rows))))
+            batch["completion_mask"][len(rows) :] = 0
             if self.loss_type in _MEAN_OVER_ROWS:
-                batch["loss_weight"] = len(rows) / len(batches[0]["row"])
+                batch["loss_weight"] = count / len(batches[0]["row"])
             regrouped.append(batch)
         return regrouped
 
