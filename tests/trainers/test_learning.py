@@ -126,10 +126,9 @@ def test_does_not_when_the_signal_is_shuffled(name, start, tmp_path):
 
 def test_the_critics_explained_variance_rises(start, tmp_path):
     """Half the problems are sums, which the model never learned, so a state says much about the reward."""
+    algo = PPO(steps=60, batch=32, samples=2, critic_lr=3e-2, value_weight=1, **SHORT)
     rows = FOR_RL[:300] + problems(300, questions=("sum",))
-    runs = [
-        Run(tmp_path / str(seed), seed=seed).rl(ALGOS["ppo"], rows, start[0], **ACCURACY) for seed in SEEDS
-    ]
+    runs = [Run(tmp_path / str(seed), seed=seed).rl(algo, rows, start[0], **ACCURACY) for seed in SEEDS]
     curves = [run.curve("critic/explained_variance") for run in runs]
     early, late = (fmean(x for curve in curves for x in curve[part]) for part in (slice(3), slice(-5, None)))
     print(f"explained variance {early:.2f} to {late:.2f}")

@@ -67,6 +67,7 @@ def build_tokenizer() -> Any:
         tokenizer_object=bpe,
         eos_token=_END,
         pad_token=_PAD,
+        unk_token=_PAD,  # never produced, but Qwen2's tokenizer class would add one
         chat_template=_CHAT_TEMPLATE,
         model_max_length=WINDOW,
     )

@@ -9,7 +9,7 @@ HEAD = "value_head"
 
 
 class ValueHead(nn.Linear):
-    """Starts at 0. It reads states of length 1, so that one learning rate suits models of any scale."""
+    """Starts at 0. States are rescaled so that one Adam step moves a value equally far in any model."""
 
     def __init__(self, width: int, **placement: Any) -> None:
         super().__init__(width, 1, **placement)
@@ -19,8 +19,8 @@ class ValueHead(nn.Linear):
         nn.init.zeros_(self.bias)
 
     def forward(self, states: Tensor) -> Tensor:
-        unit = nn.functional.normalize(states, dim=-1).to(self.weight.dtype)
-        return super().forward(unit).squeeze(-1).float()
+        scaled = nn.functional.normalize(states, dim=-1) * (64 / self.in_features) ** 0.5
+        return super().forward(scaled.to(self.weight.dtype)).squeeze(-1).float()
 
 
 def attach_head(model: Any) -> ValueHead:
