@@ -102,7 +102,7 @@ def scoring(cfg: Config, checkpoint: Checkpoint, benchmark: str, rows: Rows) -> 
         "sampling": sampling.identity(),
         "seed": cfg.eval.seed if sampling.temperature else 0,
     }
-    if cfg.scores_workflow:
+    if cfg.workflow.start:
         inputs["workflow"] = workflow.identity(cfg.workflow)
     reads = _reads(checkpoint, rows)
     answers = Stage("answers", f"answer {benchmark}", inputs, reads)

@@ -26,7 +26,7 @@ class System(Protocol):
 
 
 def load(cfg: Config, folder: str | None) -> System:
-    if cfg.scores_workflow:
+    if cfg.workflow.start:
         return _workflow(cfg, folder)
     return LocalModel(cfg, Path(folder)) if folder else ApiModel(cfg)
 

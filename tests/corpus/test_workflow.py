@@ -42,9 +42,9 @@ def test_an_own_workflow_replaces_the_shipped_one(tmp_path):
         "start: rude\nconditions:\n  rude: {ask: 'Is the agent rude?', if_yes: bad, if_no: good}\n"
         "outcomes: {bad: yes, good: no}\n"
     )
-    (arm,) = Composer([tmp_path]).arms(["corpus=compliance", "workflow=mine"])
-    assert arm.config.workflow.outcomes == {"bad": "yes", "good": "no"}
-    assert arm.config.workflow.path_lengths() == (1, 1) and not arm.config.scores_workflow
+    (arm,) = Composer([tmp_path]).arms(["corpus=compliance", "corpus.workflow=mine"])
+    assert arm.config.corpus.workflow.outcomes == {"bad": "yes", "good": "no"}
+    assert arm.config.corpus.workflow.path_lengths() == (1, 1) and not arm.config.workflow.start
 
 
 def test_dialogues_are_balanced_seeded_and_split_apart():

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from finsweep.config.base import Section, Unkeyed
 from finsweep.config.llm import Endpoint
+from finsweep.config.workflow import Workflow
 from finsweep.records import Language
 
 Names = Annotated[
@@ -97,6 +98,8 @@ class CorpusConfig(Section):
     """dianjin: the reasoning must agree with the reference explanation, where there is one."""
     to: Language | None = None
     """translate: the language to translate into. By default, each row's other one."""
+    workflow: Workflow = Workflow()
+    """compliance: what the teacher walks, chosen by the name of a file in the `workflow` group."""
     max_usd: Annotated[float | None, Unkeyed] = Field(None, ge=0)
     """Stop before this corpus has cost more, over all its models and all runs of the command."""
 
@@ -104,6 +107,8 @@ class CorpusConfig(Section):
     def _possible(self) -> Self:
         if self.recipe == "none" and (self.source or self.models):
             raise ValueError("choose a recipe too: corpus=fincot, dianjin, translate or compliance")
+        if self.recipe == "compliance" and not self.workflow.start:
+            raise ValueError("the compliance recipe needs a workflow, such as corpus.workflow=dianjin")
         if self.recipe == "translate" and self.keep == "answers":
             raise ValueError("keep=answers would translate nothing; for bare answers set data.traces=false")
         unpriced = [role for role, model in self.models.items() if model.model and model.input_price is None]
@@ -130,4 +135,5 @@ _OWN = {
     "fincot": ("guide", "reveal_gold", "rl_share"),
     "dianjin": ("open_share", "agreement"),
     "translate": ("to",),
+    "compliance": ("workflow",),
 }

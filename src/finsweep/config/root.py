@@ -82,7 +82,7 @@ class Config(Section):
     data: DataConfig = DataConfig()
     corpus: CorpusConfig = CorpusConfig()
     workflow: Workflow = Workflow()
-    """With `corpus=compliance` the teacher walks it. Otherwise every model that is scored does."""
+    """If there is one, every model that is scored walks it in place of answering in one call."""
     language: LanguageRule = "all"
     """The language of RL data: any, the benchmarks' own, not theirs, or a fixed one."""
     sft: SFTConfig = SFTConfig()
@@ -109,14 +109,7 @@ class Config(Section):
     def _possible(self) -> Self:
         if bool(self.endpoint.model) != bool(self.endpoint.base_url):
             raise ValueError("an API model needs both endpoint.model and endpoint.base_url")
-        if self.corpus.recipe == "compliance" and not self.workflow.start:
-            raise ValueError("corpus=compliance needs a workflow, such as workflow=dianjin")
         return self
-
-    @property
-    def scores_workflow(self) -> bool:
-        """Whether a model is scored by walking the workflow, and not in one call."""
-        return bool(self.workflow.start) and self.corpus.recipe != "compliance"
 
     def resolved(self) -> dict[str, Any]:
         """Every setting as JSON, with the defaults that depend on the model filled in."""

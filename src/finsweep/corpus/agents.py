@@ -14,7 +14,8 @@ from finsweep.corpus.rows import CallFailed, TooLong
 from finsweep.llm import Reply, Request
 
 Chat = Sequence[dict[str, str]]
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _TOO_LONG = re.compile(r"too long|HTTP 4\d\d.*(context|too (long|large))", re.I)
 

@@ -57,7 +57,7 @@ class Build:
 
     @cached_property
     def recipe(self) -> Recipe:
-        return RECIPES[self.cfg.corpus.recipe](self.cfg.corpus, self.cfg.workflow)
+        return RECIPES[self.cfg.corpus.recipe](self.cfg.corpus)
 
     @cached_property
     def stage(self) -> Stage:
@@ -72,7 +72,6 @@ class Build:
             "local": {
                 role: self.locals[m.local].identity for role, m in cfg.corpus.models.items() if m.local
             },
-            "workflow": cfg.workflow.identity() if cfg.corpus.recipe == "compliance" else None,
             "limit": cfg.limit,
             "instructions": cfg.prompt.instructions,
             "templates": digest([wording.templates(), prompts.templates()]),
@@ -169,10 +168,10 @@ class Build:
                 raise Dropped(f"filter: {row.flags[0]}")
             self.recipe.teach(row, steps)
         except Dropped as why:
-            row.drop("dropped", str(why))
+            row.give_up("dropped", str(why))
         except CallFailed as why:
             row.note("call", "", False, str(why))
-            row.drop("failed", "a call failed")
+            row.give_up("failed", "a call failed")
         return row
 
 

@@ -12,7 +12,7 @@ from finsweep.corpus.workflow import walk
 class Compliance(Recipe):
     def teach(self, row: Row, steps: Steps) -> None:
         for draw in steps.draws():
-            way = walk(self.workflow, row.problem, steps.teacher, steps.prompt, draw)
+            way = walk(self.cfg.workflow, row.problem, steps.teacher, steps.prompt, draw)
             for finding in way.findings:
                 said = {True: "yes", False: "no", None: "undecided"}[finding.holds]
                 text = finding.reply.response or ""
@@ -25,10 +25,10 @@ class Compliance(Recipe):
                 merge = wording.MERGE_FINDINGS.format(findings=way.trace, outcome=way.outcome)
                 accept(row, steps.restate(row, "merge findings", steps.chat(row.problem, merge)))
                 return
-        row.fate, row.why = "hard", UNSOLVED
+        row.give_up("hard", UNSOLVED)
 
     def calls(self, row: Row) -> Iterator[Calls]:
-        (fewest, most), tries = self.workflow.path_lengths(), self.cfg.tries
+        (fewest, most), tries = self.cfg.workflow.path_lengths(), self.cfg.tries
         yield Calls("teacher", (fewest + most + 1) // 2, most * tries, row.problem.context)
         yield Calls("teacher", 1, tries, text_of(row.problem), most)
         yield Calls("verifier", 0, tries, row.problem.question, 1)

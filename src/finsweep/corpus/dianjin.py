@@ -42,7 +42,7 @@ class DianJin(Recipe):
                 )
             if steps.settle(row, "generate", solution, verdict):
                 return
-        row.fate, row.why = "hard", UNSOLVED
+        row.give_up("hard", UNSOLVED)
 
     def split(self, rows: list[Row]) -> None:
         for row in rows:

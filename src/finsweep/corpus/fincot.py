@@ -39,7 +39,7 @@ class FinCoT(Recipe):
         elif self.cfg.reveal_gold:
             self._reveal(row, chat, steps)
         else:
-            row.fate, row.why = "hard", UNSOLVED
+            row.give_up("hard", UNSOLVED)
 
     def _search(self, row: Row, chat: list[dict[str, str]], steps: Steps) -> bool:
         """Continue `chat` until an answer is verified. The first retry has nothing to backtrack to."""

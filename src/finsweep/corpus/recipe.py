@@ -6,7 +6,6 @@ from typing import ClassVar, NamedTuple
 
 from finsweep.config.corpus import CorpusConfig
 from finsweep.config.training import Format
-from finsweep.config.workflow import Workflow
 from finsweep.corpus.rows import Row
 from finsweep.corpus.steps import Steps
 from finsweep.records import Problem
@@ -28,7 +27,6 @@ class Calls(NamedTuple):
 @dataclass(frozen=True)
 class Recipe:
     cfg: CorpusConfig
-    workflow: Workflow
     format: ClassVar[Format] = "dianjin"
     """What the teacher is asked to write in. A corpus stores no format marks."""
 

@@ -35,16 +35,20 @@ class Row:
     @classmethod
     def of(cls, problem: Problem) -> "Row":
         """A row that has none of the source's own traces."""
-        blank = replace(problem, trace=None, response=None, failed_trace=None, failed_response=None)
-        return cls(problem, blank)
+        return cls(problem, _without_traces(problem))
 
     def note(self, step: str, text: str, passed: bool, reason: str = "") -> bool:
         self.attempts.append(Attempt(step, text, passed, reason))
         return passed
 
-    def drop(self, fate: Fate, why: str) -> None:
+    def give_up(self, fate: Fate, why: str) -> None:
+        """Its attempts stay on record, but none of them can be trained on."""
         self.fate, self.why, self.verified = fate, why, False
-        self.problem = replace(self.problem, trace=None, response=None)
+        self.problem = _without_traces(self.problem)
+
+
+def _without_traces(problem: Problem) -> Problem:
+    return replace(problem, trace=None, response=None, failed_trace=None, failed_response=None)
 
 
 class Dropped(Exception):

@@ -90,7 +90,17 @@ class Composer:
             values = OmegaConf.to_container(tree, resolve=True, throw_on_missing=True)
         except OmegaConfBaseException as error:
             raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
-        return Arm(validate(Config, values), choices)
+        return Arm(validate(Config, self._with_teachers_workflow(values)), choices)
+
+    def _with_teachers_workflow(self, values: Any) -> Any:
+        """`corpus.workflow=NAME` stands for that file of the `workflow` group."""
+        corpus = values.get("corpus")
+        if isinstance(corpus, dict) and isinstance(name := corpus.get("workflow"), str):
+            files = {path.stem: path for path in self._group_files() if path.parent.name == "workflow"}
+            if name not in files:
+                raise unknown("workflow", name, files)
+            corpus["workflow"] = read_yaml(files[name])
+        return values
 
     def launcher(self, overrides: Sequence[str]) -> dict[str, Any] | None:
         """The settings under `hydra.launcher` if Slurm was chosen."""

@@ -100,8 +100,9 @@ def build(request: Request) -> int:
     if shared.dry_run:
         print("\n\n".join(corpora.told.values()))
         return 0
-    for folder in built if shared.out else ():
-        _export(folder, shared.out if len(request.arms) == 1 else shared.out / folder.name)
+    if shared.out:
+        for folder in built:
+            _export(folder, shared.out if len(request.arms) == 1 else shared.out / folder.name)
     return int(any(result and result["gaps"] for result in built.values()))
 
 
