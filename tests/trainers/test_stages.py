@@ -9,6 +9,7 @@ import torch
 import yaml
 from pydantic import TypeAdapter
 from support.training import LORA, PROMPT, TINY, Run, base, problems, rules, tuned, weights
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from finsweep.config.sampling import Sampling
 from finsweep.config.training import DPO, GRPO, PPO, Algo
@@ -132,6 +133,14 @@ def test_the_export_is_the_trained_policy_without_its_critic(model, tmp_path, tr
     torch.testing.assert_close(exported, trainers[0].model(ids).logits, atol=1e-4, rtol=0)
     assert not torch.allclose(exported, parent, atol=1e-2)
     assert weights(run.model).shape == weights(tuned()).shape
+
+
+def test_tied_embeddings_stay_tied_in_the_export(tmp_path, trainers):
+    config = AutoConfig.from_pretrained(base(), tie_word_embeddings=True)
+    parent = shutil.copytree(base(), tmp_path / "parent")
+    AutoModelForCausalLM.from_config(config).save_pretrained(parent)
+    exported = load_model(Run(tmp_path).sft(problems(), parent, steps=2).model, TINY)
+    assert torch.equal(exported.lm_head.weight, trainers[0].model.lm_head.weight)
 
 
 def test_the_models_generation_config_does_not_reach_rollouts(tmp_path, trainers):

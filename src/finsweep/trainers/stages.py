@@ -92,7 +92,11 @@ def train_sft(
 
     table, tally = rows.encode(problems, row, sft.steps and sft.steps * sft.batch, session.seed)
     steps = sft.steps or math.ceil((sft.epochs or 1) * len(table) / sft.batch)
-    ready = {"max_steps": steps, "max_length": None, "dataset_kwargs": {"skip_prepare_dataset": True}}
+    ready: dict[str, Any] = {
+        "max_steps": steps,
+        "max_length": None,
+        "dataset_kwargs": {"skip_prepare_dataset": True},
+    }
     args = arguments(trl.SFTConfig, sft, model, session, most=model.micro_batch, **ready)
     stage.run(stage.trainer(_SFTTrainer, args, table, steps * sft.batch), [])
     return {"steps": steps} | tally.report()
@@ -130,7 +134,7 @@ def _train_dpo(
     stage: _Stage, pairs: Sequence[Pair], dev: Sequence[Problem], algo: DPO, grader: Grader
 ) -> dict[str, Any]:
     assert algo.steps and algo.batch
-    own = {"beta": algo.beta, "loss_type": ["sigmoid"], "max_length": None}
+    own: dict[str, Any] = {"beta": algo.beta, "loss_type": ["sigmoid"], "max_length": None}
     args = arguments(
         trl.DPOConfig, algo, stage.model, stage.session, most=stage.model.micro_batch // 2, **own
     )
