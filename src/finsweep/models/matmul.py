@@ -41,7 +41,7 @@ def fixed_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tens
 
 def _helps() -> bool:
     mkldnn = torch.backends.mkldnn
-    amd = "AMD" in getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    amd = hasattr(torch.cpu, "get_capabilities") and "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
     return amd and torch.backends.mkl.is_available() and mkldnn.is_available() and bool(mkldnn.enabled)
 
 
