@@ -1,6 +1,7 @@
 """Joining the other ranks of a job, and resuming only what they can load."""
 
 import os
+from collections import defaultdict
 from copy import deepcopy
 from datetime import timedelta
 from pathlib import Path
@@ -28,11 +29,20 @@ def join(launch: LaunchConfig) -> dict[str, Any]:
         PartialState(cpu=not on_gpu, backend="nccl" if on_gpu else "gloo", timeout=timeout)
         return arguments if on_gpu else arguments | {"use_cpu": True, "ddp_backend": "gloo"}
     os.environ["ACCELERATE_USE_DEEPSPEED"] = "true"
+    if not on_gpu:
+        _skip_cpu_operators()
     PartialState(backend="nccl" if on_gpu else "gloo", timeout=timeout)
     arguments["deepspeed"] = deepcopy(launch.deepspeed)
     if not on_gpu:  # transformers would otherwise take CPU ranks for plain data parallelism.
         arguments |= {"accelerator_config": {"use_configured_state": True}, "use_cpu": False}
     return arguments
+
+
+def _skip_cpu_operators() -> None:
+    """DeepSpeed would compile one that only inference uses, under a lock that a killed job leaves behind."""
+    import deepspeed
+
+    deepspeed.ops.__compatible_ops__ = defaultdict(bool)
 
 
 def record_layout(trainer: Any, checkpoint: Path) -> None:
