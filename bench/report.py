@@ -25,12 +25,20 @@ RESAMPLES = 9999
 REPORT = "import sys; from finsweep.report import report; report([sys.argv[1]])"
 
 
+def prose(count: int) -> list[str]:
+    """Made-up responses that deflate about threefold, as models' real ones do."""
+    rng = np.random.default_rng(0)
+    words = np.array(["".join(rng.choice(list("etaoinshrdlu012"), 3 + i % 7)) for i in range(4000)])
+    text = " ".join(words[rng.zipf(1.25, 1_000_000) % len(words)])
+    return [
+        text[i : i + RESPONSE_CHARACTERS] for i in rng.integers(len(text) - RESPONSE_CHARACTERS, size=count)
+    ]
+
+
 def time_report(folder: Path, n: int) -> None:
     gains = {"sft": 0, "grpo": 0.04, "ppo": 0.02, "dpo": 0, "grpo algo.beta=0": 0.03, "dpo algo.beta=1": 0.01}
     rows = results(gains, 5, {"cflue": n * 4 // 7, "finqa": n // 7, "tatqa": n // 7, "math500": n // 7})
-    rows["response"] += " Take the later figure from the earlier one and divide.".ljust(
-        RESPONSE_CHARACTERS, "."
-    )
+    rows["response"] += prose(len(rows))
     write_sweep(folder, rows)
     start = time.perf_counter()
     subprocess.run([sys.executable, "-c", REPORT, folder], check=True)
@@ -41,9 +49,12 @@ def time_report(folder: Path, n: int) -> None:
 def time_page(path: Path) -> None:
     with chromium() as browser:
         page, start = browser.new_page(), time.perf_counter()
-        page.goto(path.as_uri())
+        page.goto(path.as_uri(), wait_until="commit")
         page.wait_for_selector("#list details")
-        print(f"Page of {path.stat().st_size / 1e6:.0f} MB: open in {time.perf_counter() - start:.2f} s")
+        usable = time.perf_counter() - start
+        page.wait_for_load_state()
+        size, whole = path.stat().st_size / 1e6, time.perf_counter() - start
+        print(f"Page of {size:.0f} MB: in use after {usable:.2f} s, all answers read after {whole:.2f} s")
 
 
 def time_bootstrap(n: int) -> None:

@@ -1,20 +1,26 @@
 """The data behind the page's item browser."""
 
+import base64
 import json
+import zlib
 from collections.abc import Iterator
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pydantic import TypeAdapter
 
 from finsweep.report.analysis import Analysis
 from finsweep.report.wording import benchmark_label
 
-EMBEDDED_BYTES = 12_000_000
-"""How much text the page itself holds. The rest goes in files beside it, read when an item is opened."""
-ANSWERS_PER_CHUNK = 1500
+EMBEDDED_BYTES = 200_000_000
+"""How much packed text the page itself holds. The rest goes in files beside it."""
+ANSWERS_PER_CHUNK = 1000
+PACKING_THREADS = 4
+JSON: TypeAdapter[Any] = TypeAdapter(Any)
 PREVIEW = 160
 ANSWER_FIELDS = ["run", "correct", "cut_off", "response", "extracted", "reason"]
 
@@ -22,8 +28,9 @@ ANSWER_FIELDS = ["run", "correct", "cut_off", "response", "extracted", "reason"]
 def browser_data(analysis: Analysis, folder: Path) -> tuple[dict[str, Any], list[str]]:
     """The index of items, and the chunks of text to embed. Further chunks are written to `folder`."""
     study = analysis.study
-    rows = study.rows[~study.items["private"].to_numpy()[study.rows["position"]]]
-    asked = pd.DataFrame({name: _first(rows, name, len(study.items)) for name in ("question", "gold")})
+    rows = study.rows
+    public = ~study.items["private"].to_numpy()[rows["position"]]
+    asked = {name: _first(rows, public, name, len(study.items)) for name in ("question", "gold")}
 
     # Items that the runs disagree on most are the likeliest to be opened, so they are embedded first.
     graded = np.maximum((~np.isnan(study.scores)).sum(axis=0), 1)
@@ -35,13 +42,13 @@ def browser_data(analysis: Analysis, folder: Path) -> tuple[dict[str, Any], list
     for stale in folder.glob("chunk-*.js"):
         stale.unlink()
     embedded, size = [], 0
-    for number, text in enumerate(_chunks(rows, asked, chunk_of)):
+    for number, text in enumerate(_chunks(rows, public, asked, chunk_of)):
         size += len(text)
         if size <= EMBEDDED_BYTES:
             embedded.append(text)
         else:
             folder.mkdir(exist_ok=True)
-            (folder / f"chunk-{number}.js").write_text(f"receiveChunk({number},{text})", encoding="utf-8")
+            (folder / f"chunk-{number}.js").write_text(f'packed.set({number},"{text}")', encoding="ascii")
 
     first = next(iter(analysis.comparisons.query("method != 'base'").itertuples()), None)
     starts = [run.method for run in study.runs]
@@ -52,7 +59,7 @@ def browser_data(analysis: Analysis, folder: Path) -> tuple[dict[str, Any], list
         "benchmark": pd.factorize(study.items["benchmark"])[0].tolist(),
         "ids": study.items["item"].tolist(),
         "private": np.flatnonzero(study.items["private"]).tolist(),
-        "previews": [_preview(question) for question in asked["question"].tolist()],
+        "previews": [_preview(question) for question in asked["question"]],
         "chunk": chunk_of.tolist(),
         "verdicts": _verdicts(study.scores, study.answers),
     }
@@ -64,25 +71,31 @@ def script_json(value: Any) -> str:
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
 
-def _chunks(rows: pd.DataFrame, asked: pd.DataFrame, chunk_of: np.ndarray) -> Iterator[str]:
-    """For each chunk, {item: [question, gold, answers]} as JSON, made one at a time to save memory."""
-    owner = chunk_of[rows["position"]]
-    order = np.argsort(owner, kind="stable")
-    starts = np.searchsorted(owner[order], np.arange(chunk_of.max() + 2))
-    answers = rows[["position", *ANSWER_FIELDS]].fillna({"correct": -1, "cut_off": 0})
-    answers = answers.astype({"correct": int, "cut_off": int}).take(order)
-    questions, golds = asked["question"].tolist(), asked["gold"].tolist()
-    for start, end in pairwise(starts):
-        part = answers.iloc[start:end]
+def _chunks(
+    rows: pd.DataFrame, public: np.ndarray, asked: dict[str, list[str]], chunk_of: np.ndarray
+) -> Iterator[str]:
+    """For each chunk, {item: [question, gold, answers]} as deflated JSON in base64."""
+    positions = rows["position"].to_numpy()
+    order = np.lexsort((positions, chunk_of[positions]))
+    order = order[public[order]]
+    starts = np.searchsorted(chunk_of[positions[order]], np.arange(1, chunk_of.max() + 1))
+    fields = rows[["position", *ANSWER_FIELDS]].fillna({"correct": -1, "cut_off": 0})
+    # Arrow joins a column's pieces anew for every `take`, unless they are joined first.
+    answers = pa.Table.from_pandas(fields.astype({"correct": int, "cut_off": int})).combine_chunks()
+
+    def pack(own: np.ndarray) -> str:
         items: dict[int, list[Any]] = {}
-        for position, *answer in zip(*(part[name].tolist() for name in part), strict=True):
-            items.setdefault(position, [questions[position], golds[position], []])[2].append(answer)
-        yield script_json(items)
+        for item, *answer in zip(*(c.to_numpy().tolist() for c in answers.take(own).columns), strict=True):
+            items.setdefault(item, [asked["question"][item], asked["gold"][item], []])[2].append(answer)
+        return base64.b64encode(zlib.compress(JSON.dump_json(items), level=1)).decode()
+
+    with ThreadPoolExecutor(PACKING_THREADS) as pool:
+        yield from pool.map(pack, np.split(order, starts))
 
 
-def _first(rows: pd.DataFrame, column: str, items: int) -> pd.Series:
-    stated = rows["position"][rows[column] != ""].drop_duplicates()
-    return rows[column].loc[stated.index].set_axis(stated).reindex(range(items), fill_value="")
+def _first(rows: pd.DataFrame, public: np.ndarray, column: str, items: int) -> list[str]:
+    stated = rows["position"][public & (rows[column] != "")].drop_duplicates()
+    return rows[column].loc[stated.index].set_axis(stated).reindex(range(items), fill_value="").tolist()
 
 
 def _preview(question: str) -> str:

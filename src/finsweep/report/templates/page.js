@@ -15,7 +15,9 @@ const FILTERS = {
   Ungraded: (a, b) => a === "U" || b === "U",
   "All items": (a, b) => a !== "-" || b !== "-",
 };
-const chunks = new Map();
+// Files under answers/ add to this; a script element is the one way to read them without a server.
+const packed = new Map();
+const parsed = new Promise((done) => document.addEventListener("DOMContentLoaded", done));
 let matches = [];
 
 function element(tag, className, ...children) {
@@ -29,21 +31,18 @@ const chosenRuns = () => [byId("run-a").selectedIndex, byId("run-b").selectedInd
 const badge = (letter, prefix = "") => element("span", `verdict ${letter}`, prefix + WORDS[letter]);
 const field = (name, text) => (text ? element("p", "", element("b", "", `${name} `), text) : "");
 
-// Files under answers/ call this; a script element is the one way to read them without a server.
-function receiveChunk(number, items) {
-  chunks.set(number, items);
-}
-
 async function loadChunk(number) {
-  const embedded = byId(`chunk-${number}`);
-  if (embedded && !chunks.has(number)) receiveChunk(number, JSON.parse(embedded.textContent));
-  if (!chunks.has(number)) {
+  if (!byId(`chunk-${number + 1}`)) await parsed;
+  const text = () => byId(`chunk-${number}`)?.textContent ?? packed.get(number);
+  if (!text()) {
     await new Promise((done) => {
       const source = { src: `answers/chunk-${number}.js`, onload: done, onerror: done };
       document.head.append(Object.assign(document.createElement("script"), source));
     });
   }
-  return chunks.get(number);
+  if (!text()) return null;
+  const bytes = new Blob([Uint8Array.from(atob(text()), (letter) => letter.charCodeAt(0))]);
+  return new Response(bytes.stream().pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
 function side(name, run, answers) {
