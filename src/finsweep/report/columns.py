@@ -36,14 +36,14 @@ BLANKS = {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", "ungraded"}
 
 def match(found: Iterable[Any], given: Mapping[str, str], origin: str) -> dict[str, Any]:
     """Map our names to the columns `found`: as `given`, else by our own name, else by its only alias."""
-    theirs = {_plain(column): column for column in found}
+    theirs = {plain(column): column for column in found}
     mapping = {}
     for ours, name in given.items():
         if ours not in COLUMNS:
             raise unknown("results column", ours, COLUMNS)
-        if _plain(name) not in theirs:
+        if plain(name) not in theirs:
             raise unknown(f"column of {origin}", name, map(str, theirs.values()))
-        mapping[ours] = theirs[_plain(name)]
+        mapping[ours] = theirs[plain(name)]
     free = {name: column for name, column in theirs.items() if column not in mapping.values()}
     for ours in (name for name in COLUMNS if name not in mapping):
         fits = [free[ours]] if ours in free else [free[a] for a in ALIASES.get(ours, ()) if a in free]
@@ -97,7 +97,7 @@ def _convert(column: pd.Series, read: Callable[[Any], Any], origin: str) -> pd.S
     return pd.Series([*converted, read("")]).take(codes).reset_index(drop=True)
 
 
-def _plain(column: Any) -> str:
+def plain(column: Any) -> str:
     return re.sub(r"[\s-]+", "_", str(column).strip().lower())
 
 

@@ -13,13 +13,17 @@ PATTERN = "samples_*.jsonl"
 METRICS = ("exact_match", "acc", "acc_norm", "math_verify", "em")
 
 
+def latest_logs(folder: Path) -> list[Path]:
+    """The harness adds a dated file each time that it runs a task. The last of them counts."""
+    return list({(log.parent, _task(log)): log for log in sorted(folder.rglob(PATTERN))}.values())
+
+
 def is_log(table: pd.DataFrame) -> bool:
     return {"doc_id", "filtered_resps"} <= set(table.columns)
 
 
 def read_log(log: pd.DataFrame, path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     """The folder names the model, and the file the task. Each filter is a grader; one is used."""
-    named = re.fullmatch(r"samples_(.+?)(_\d{4}-\d\d-\d\dT[\d.-]+)?", path.stem)
     log = log.reindex(columns=[*dict.fromkeys([*log.columns, "filter", "target", "arguments", "resps"])])
     filters = log["filter"].fillna("none")
     metric, _, chosen = columns.get("correct", "").partition(",")
@@ -33,7 +37,7 @@ def read_log(log: pd.DataFrame, path: Path, columns: Mapping[str, str]) -> pd.Da
     return pd.DataFrame(
         {
             "method": path.resolve().parent.name.replace("__", "/"),
-            "benchmark": named[1] if named else path.stem,
+            "benchmark": _task(path),
             "item": log["doc_id"],
             "correct": log[metric],
             "grader": f"{metric},{chosen}",
@@ -44,6 +48,10 @@ def read_log(log: pd.DataFrame, path: Path, columns: Mapping[str, str]) -> pd.Da
             "extracted": log["filtered_resps"].map(_text),
         }
     )
+
+
+def _task(path: Path) -> str:
+    return re.sub(r"^samples_|_\d{4}-\d\d-\d\dT[\d.-]+$", "", path.stem)
 
 
 def _metric(log: pd.DataFrame, path: Path) -> str:

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ValidationError
 from finsweep.errors import UserError
 from finsweep.files import read_table
 from finsweep.report import harness
-from finsweep.report.columns import match, standardise
+from finsweep.report.columns import ALIASES, match, plain, standardise
+from finsweep.report.merging import reconcile
 
 Family = Literal["baseline", "all_pairs"]
 CURVE_COLUMNS = ["method", "seed", "stage", "step", "metric", "value"]
@@ -77,47 +78,59 @@ def load(inputs: Sequence[Path], columns: Mapping[str, str]) -> Source:
     """All `inputs` as one source. The first sweep folder names the baseline and the family."""
     if not inputs:
         raise UserError("Give a sweep folder or at least one file of results.")
-    sources = [source for path in inputs for source in _load(Path(path), columns)]
-    sweeps = [source.sweep for source in sources if source.sweep.model_fields_set] or [Sweep()]
-    sweep = sweeps[0].model_copy(
-        update={
-            "name": " + ".join(s.name for s in sweeps if s.name) or Path(inputs[0]).resolve().stem,
-            "missing": {name: why for s in sweeps for name, why in s.missing.items()},
-            **{key: [x for s in sweeps for x in getattr(s, key)] for key in ("notes", "runs", "sections")},
-        }
-    )
+    paths = list({path.resolve(): path for given in inputs for path in _expand(Path(given))}.values())
+    sources = [_folder(p, columns) if p.is_dir() else _file(p, columns, len(paths) > 1) for p in paths]
+    folders = {path: source for path, source in zip(paths, sources, strict=True) if path.is_dir()}
+    if len(folders) > 1:
+        distinct = len({path.name for path in folders}) == len(folders)
+        reconcile({path.name if distinct else str(path): source for path, source in folders.items()})
     curves = [source.curves for source in sources if len(source.curves)] or [sources[0].curves]
     return Source(
         pd.concat([source.results for source in sources], ignore_index=True),
-        sweep,
+        _one_sweep([source.sweep for source in folders.values()], Path(inputs[0]).resolve().stem),
         pd.concat(curves, ignore_index=True),
         list(dict.fromkeys(line for source in sources for line in source.read_as)),
     )
 
 
-def _load(path: Path, columns: Mapping[str, str]) -> list[Source]:
+def _one_sweep(sweeps: list[Sweep], name: str) -> Sweep:
+    runs = {(run.method, run.seed): run for s in sweeps for run in s.runs}
+    runs |= {(run.method, run.seed): run for s in sweeps for run in s.runs if run.state == "done"}
+    return [*sweeps, Sweep()][0].model_copy(
+        update={
+            "name": " + ".join(s.name for s in sweeps if s.name) or name,
+            "missing": {name: why for s in sweeps for name, why in s.missing.items()},
+            "runs": list(runs.values()),
+            **{key: [x for s in sweeps for x in getattr(s, key)] for key in ("notes", "sections")},
+        }
+    )
+
+
+def _expand(path: Path) -> list[Path]:
+    """A file or a sweep as it is; for any other folder, the harness logs under it."""
     if not path.exists():
         raise UserError(f"{path} does not exist.")
-    if path.is_file():
-        return [_file(path, columns)]
-    if (path / "results.parquet").exists():
-        return [_folder(path, columns)]
-    if logs := sorted(path.rglob(harness.PATTERN)):
-        return [_file(log, columns) for log in logs]
+    if path.is_file() or (path / "results.parquet").exists():
+        return [path]
+    if logs := harness.latest_logs(path):
+        return logs
     raise UserError(
         f"{path} holds neither results.parquet nor lm-evaluation-harness logs ({harness.PATTERN}). "
         "If it is a sweep that is still running, see `finsweep status`."
     )
 
 
-def _file(path: Path, columns: Mapping[str, str]) -> Source:
+def _file(path: Path, columns: Mapping[str, str], one_of_several: bool = False) -> Source:
     table = _parquet(path) if path.suffix == ".parquet" else read_table(path)
-    if not harness.is_log(table):
-        return from_frame(table, columns, str(path))
-    source = from_frame(harness.read_log(table, path, columns), {}, str(path))
-    first = source.results.iloc[0]
-    source.read_as = [f"{first['benchmark']}: correct={first['grader']}."]
-    return source
+    if harness.is_log(table):
+        source = from_frame(harness.read_log(table, path, columns), {}, str(path))
+        first = source.results.iloc[0]
+        source.read_as = [f"{path.parent.name}/{path.name}: correct={first['grader']}."]
+        return source
+    named = "method" in columns or {"method", *ALIASES["method"]} & set(map(plain, table.columns))
+    if one_of_several and not named:
+        table = table.assign(method=path.stem)
+    return from_frame(table, columns, str(path))
 
 
 def _parquet(path: Path) -> pd.DataFrame:
