@@ -1,13 +1,22 @@
 """Tables as booktabs LaTeX, to `\\input` in a document that loads booktabs and graphicx."""
 
+import math
 import re
 import unicodedata
+from collections.abc import Iterator
+from dataclasses import replace
 
 from finsweep.report.grid import MARKS, Cell, Grid
-from finsweep.report.wording import printable
+from finsweep.report.wording import NOTHING, printable
 
 LINES_PER_FLOAT = 42
 """What fits on a page. A longer table continues in another float."""
+CAPTION_LINE = 110
+"""Characters to a line of the caption, which shares the first float's page."""
+COLUMNS_PER_FLOAT = 7
+"""How many columns of stacked numbers stay legible. A wider table continues too."""
+FLOATS_AT_ONCE = 12
+"""LaTeX stops when too many floats wait for a page."""
 SYMBOLS = {
     **{char: rf"\{char}" for char in "&%$#_{}"},
     **{char: f"{{{char}}}" for char in "[]*"},
@@ -53,22 +62,50 @@ DOCUMENT = r"""\documentclass{article}
 
 def to_latex(grid: Grid, label: str, *, stacked: bool = False) -> str:
     """With `stacked`, a cell's interval and note go under its number, which keeps a wide table narrow."""
-    floats: list[list[str]] = [[]]
+    floats: list[str] = []
+    for block in _blocks(grid) if stacked else [grid]:
+        align = "l" * block.labels + ("c" if stacked else "r") * (len(block.header) - block.labels)
+        header = "\n".join(_lines(block.header, stacked))
+        for lines in _pages(block, stacked, taken=0 if floats else len(grid.caption) // CAPTION_LINE):
+            caption = rf"\caption{{{escape(grid.caption)}}}\label{{tab:{label}}}"
+            if floats:
+                caption = rf"\caption{{Table~\ref{{tab:{label}}}, continued.}}"
+            floats.append(FLOAT % (caption, align, header, "\n".join(lines)))
+            floats[-1] += "\\clearpage\n" * (len(floats) % FLOATS_AT_ONCE == 0)
+    return "".join(floats)
+
+
+def _blocks(grid: Grid) -> Iterator[Grid]:
+    """The grid in even sets of columns, each with the names, and without the rows that it leaves empty."""
+    numbers = len(grid.header) - grid.labels
+    width = math.ceil(numbers / math.ceil(numbers / COLUMNS_PER_FLOAT))
+    for start in range(grid.labels, len(grid.header), width):
+        columns = [*range(grid.labels), *range(start, min(start + width, len(grid.header)))]
+        rows: list[list[Cell]] = []
+        headings = {}
+        for heading, group in grid.groups():
+            cut = [[row[i] for i in columns] for row in group]
+            if heading:
+                cut = [row for row in cut if any(c.text not in ("", NOTHING) for c in row[grid.labels :])]
+            if cut:
+                headings[len(rows)] = heading
+                rows += cut
+        yield replace(grid, header=[grid.header[i] for i in columns], rows=rows, headings=headings)
+
+
+def _pages(grid: Grid, stacked: bool, taken: int) -> Iterator[list[str]]:
+    """The lines of each float. The first has `taken` fewer."""
+    lines: list[str] = []
     for heading, rows in grid.groups():
         for i, row in enumerate(rows):
-            if len(floats[-1]) >= LINES_PER_FLOAT:
-                floats.append([])
-            lines = floats[-1]
+            if lines and len(lines) + taken >= LINES_PER_FLOAT:
+                yield lines
+                lines, taken = [], 0
             if heading and not (i and lines):
                 lines += [r"\midrule"] * bool(lines)
                 lines.append(rf"\multicolumn{{{len(row)}}}{{l}}{{\emph{{{escape(heading)}}}}} \\")
             lines += _lines(row, stacked)
-    align = "l" * grid.labels + ("c" if stacked else "r") * (len(grid.header) - grid.labels)
-    captions = [rf"\caption{{{escape(grid.caption)}}}\label{{tab:{label}}}"]
-    captions += [rf"\caption{{Table~\ref{{tab:{label}}}, continued.}}"] * (len(floats) - 1)
-    header = "\n".join(_lines(grid.header, stacked))
-    parts = zip(captions, floats, strict=True)
-    return "".join(FLOAT % (caption, align, header, "\n".join(lines)) for caption, lines in parts)
+    yield lines
 
 
 def _lines(row: list[Cell], stacked: bool) -> list[str]:
