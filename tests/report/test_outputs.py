@@ -1,17 +1,31 @@
+import base64
 import csv
+import re
 import shutil
 import subprocess
 import sys
+import zlib
 
 import pytest
 from support.browser import CHROMIUM, chromium
 from support.results import results, verdicts, write_sweep
 
-from finsweep.report import browser, report
+from finsweep.report import browser, health, latex, report
+from finsweep.report.analysis import analyse
+from finsweep.report.grid import Cell, Grid
+from finsweep.report.sources import load
 
 SCRIPT = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1>"
 ODD = ["=cmd|' /C calc'!A0", r"[a_%&#$^~{\input{x} 模型é", "<script>window.ran=1</script>"]
 needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+needs_latex = pytest.mark.skipif(
+    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs LaTeX and poppler"
+)
+
+
+def packed_text(folder):
+    chunks = re.findall(r'id="chunk-\d+">([^<]*)<', (folder / "index.html").read_text())
+    return "".join(zlib.decompress(base64.b64decode(chunk)).decode() for chunk in chunks)
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +39,6 @@ def sweep(tmp_path_factory):
     folder = write_sweep(
         tmp_path_factory.mktemp("sweep"),
         rows,
-        no_signal=1,
         missing={"ccc": "it is private"},
         published={"source": "A paper", "rows": {"Theirs": {"finqa": 61.25}}},
         sections=[{"title": "Tuning", "text": SCRIPT, "table": [{"trial": 1, "lr": 1e-5}]}],
@@ -44,7 +57,6 @@ def test_the_terminal_gives_the_finding_and_what_limits_it(sweep):
         "GRPO (α2 = 0.5) beats SFT by",
         "undetectable here",
         "two-term",
-        "no learning signal",
         "Calls",
     ):
         assert said in sweep[1]
@@ -61,7 +73,11 @@ def test_every_figure_is_written(sweep):
 
 def test_private_text_is_in_no_output(sweep):
     assert not [path for path in sweep[0].rglob("*.*") if b"SECRET" in path.read_bytes()]
-    assert "SECRET" not in sweep[1]
+    assert "SECRET" not in sweep[1] + packed_text(sweep[0])
+
+
+def test_the_page_holds_every_other_response(sweep):
+    assert packed_text(sweep[0]).count("Says sft") == 4 * 239 and not (sweep[0] / "answers").exists()
 
 
 def test_names_stay_text_in_csv_and_markdown(sweep):
@@ -71,9 +87,7 @@ def test_names_stay_text_in_csv_and_markdown(sweep):
     assert "<script>" not in markdown and r"=cmd\|" in markdown
 
 
-@pytest.mark.skipif(
-    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs LaTeX and poppler"
-)
+@needs_latex
 def test_latex_compiles_with_names_as_text(sweep, tmp_path):
     command = [
         "pdflatex",
@@ -86,6 +100,21 @@ def test_latex_compiles_with_names_as_text(sweep, tmp_path):
     text = " ".join(subprocess.check_output(["pdftotext", tmp_path / "preview.pdf", "-"], text=True).split())
     for said in ("=cmd", "%&#", "<script>", "240 items", "4 seeds", "two-term"):
         assert said in text
+
+
+@needs_latex
+def test_a_large_table_continues_and_every_part_fits_its_page(tmp_path):
+    header = [Cell("Method"), *(Cell(f"set{i}", "n = 100") for i in range(16))]
+    rows = [[Cell(f"m{i}"), *[Cell("61.0", "[50.0, 70.0]", "1.0% cut off")] * 16] for i in range(25)]
+    rows += [[Cell("Theirs"), Cell("12.3"), *[Cell("–")] * 15]]
+    wide = latex.to_latex(
+        Grid(header, rows, "Caption. " * 150, headings={25: "Published"}), "a", stacked=True
+    )
+    assert wide.count("Theirs") == 1 and wide.count("61.0") == 25 * 16 and "c" * 8 not in wide
+    long = latex.to_latex(Grid([Cell("Pair")], [[Cell("x")]] * 3000), "b")
+    (tmp_path / "t.tex").write_text(latex.DOCUMENT % (wide + long))
+    log = subprocess.check_output(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, input=b"")
+    assert b"Float too large" not in log and b"Overfull" not in log
 
 
 @needs_chromium
@@ -119,10 +148,7 @@ def test_text_that_does_not_fit_is_read_from_beside_the_page(tmp_path, tabs, mon
     page = tabs.new_page()
     page.goto((tmp_path / "index.html").as_uri())
     page.click("#list summary")
-    assert (
-        "far away" in page.inner_text("#list .opened")
-        and "far away" not in (tmp_path / "index.html").read_text()
-    )
+    assert "far away" in page.inner_text("#list .opened") and not packed_text(tmp_path)
 
 
 def test_a_cell_is_marked_only_after_correction(tmp_path):
@@ -130,6 +156,23 @@ def test_a_cell_is_marked_only_after_correction(tmp_path):
     verdicts(sft=sft, a=[1 - x for x in sft], b=sft, c=sft).to_csv(tmp_path / "r.csv")
     assert "0.035" in report([tmp_path / "r.csv"], tmp_path)
     assert "▲" not in (tmp_path / "table.md").read_text().split("\n\n")[0]
+
+
+def test_notes_that_differ_only_in_numbers_are_said_once(tmp_path):
+    notes = {
+        "grpo": ["No learning signal in 100% of groups.", "86% were cut off.", "alpha1 had no effect."],
+        "ppo": ["No learning signal in 100% of groups.", "9% were cut off.", "alpha2 had no effect."],
+        "dpo": ["DPO's pairs: 1,200 of one kind."],
+    }
+    runs = [{"method": method, "seed": 0, "notes": said} for method, said in notes.items()]
+    write_sweep(tmp_path, results(dict.fromkeys(notes, 0), 1, {"finqa": 9}), no_signal=1, runs=runs)
+    assert list(health.warnings(analyse(load([tmp_path], {}))))[-5:] == [
+        "GRPO and PPO: No learning signal in 100% of groups.",
+        "GRPO and PPO: 9–86% were cut off.",
+        "GRPO: alpha1 had no effect.",
+        "PPO: alpha2 had no effect.",
+        "DPO's pairs: 1,200 of one kind.",
+    ]
 
 
 def test_failed_runs_are_named(tmp_path):

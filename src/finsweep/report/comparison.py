@@ -36,7 +36,10 @@ def score_table(study: Study) -> pd.DataFrame:
         for method in study.methods:
             if not (runs := study.runs_of(method, scope)):
                 continue
-            score = accuracy(study.filled(runs, scope), items)
+            graded = study.graded_by_any(runs, scope)
+            score = accuracy(
+                study.filled(runs, graded), study.layout(graded) if len(graded) < items.n else items
+            )
             cells = means.index.get_indexer([(run, part) for run in runs for part in study.parts(scope)])
             rows.append(
                 {"method": method, "benchmark": scope}

@@ -6,8 +6,8 @@ import pandas as pd
 
 from finsweep.report.analysis import Analysis
 from finsweep.report.comparison import omnibus
-from finsweep.report.study import AVERAGE
-from finsweep.report.wording import benchmark_label, counted, listing, p_value, points, span
+from finsweep.report.study import AVERAGE, untrained
+from finsweep.report.wording import benchmark_label, counted, in_sentence, listing, p_value, points, span
 
 SPELLED_OUT = 4
 """How many significant differences the finding gives with their numbers."""
@@ -71,9 +71,7 @@ def _unsure(analysis: Analysis, rows: pd.DataFrame) -> str:
 
 
 def _name(analysis: Analysis, method: str) -> str:
-    """A label that reads well inside a sentence."""
-    head, _, settings = analysis.labels[method].partition(", ")
-    return f"{head} ({settings})" if settings and "=" in settings else analysis.labels[method]
+    return in_sentence(analysis.labels[method])
 
 
 def caveats(analysis: Analysis) -> list[str]:
@@ -101,9 +99,9 @@ def _scope_of_claim(analysis: Analysis) -> Iterator[str]:
         yield "With one run each, these claims are about the checkpoints, not the methods that made them."
         return
     single = {*rows.loc[rows["seeds"] == 1, "method"], *rows.loc[rows["baseline_seeds"] == 1, "baseline"]}
-    if names := [analysis.labels[m] for m in analysis.study.methods if m in single and m != "base"]:
+    if names := [_name(analysis, m) for m in analysis.study.methods if m in single and not untrained(m)]:
         yield f"Only one run of {listing(names)}: claims are about that checkpoint, not its method."
-    if names := [analysis.labels[m] for m in rows.query("claim == 'methods' and not paired")["method"]]:
+    if names := [_name(analysis, m) for m in rows.query("claim == 'methods' and not paired")["method"]]:
         yield f"The seeds of {listing(names)} differ from the baseline's, so all are used, unpaired."
 
 
@@ -115,12 +113,13 @@ def _missing_runs(analysis: Analysis) -> Iterator[str]:
             yield f"The run of {labels[run.method]}{seed} did not finish ({run.state})."
     for method in study.methods:
         own = [i for i, run in enumerate(study.runs) if run.method == method]
+        absent: dict[str, list[str]] = {}
         for name in study.benchmarks:
             if lacking := sorted(set(own) - set(study.runs_of(method, name))):
-                seeds = f" for seed {listing(study.runs[i].seed for i in lacking)}" * (
-                    len(lacking) < len(own)
-                )
-                yield f"{labels[method]} has no graded answers on {benchmark_label(name)}{seeds}."
+                seeds = f" for seed {listing(study.runs[i].seed for i in lacking)}"
+                absent.setdefault(seeds * (len(lacking) < len(own)), []).append(benchmark_label(name))
+        for seeds, names in absent.items():
+            yield f"{labels[method]} has no graded answers on {listing(names, 20)}{seeds}."
     for name, why in analysis.sweep.missing.items():
         yield f"{benchmark_label(name)} was not scored: {why}"
     if AVERAGE in study.scopes and (analysis.sweep.missing or study.averaged != study.benchmarks):
@@ -137,7 +136,7 @@ def _missing_items(analysis: Analysis) -> Iterator[str]:
             * (most > 0)
         )
     if seen := rows.loc[rows["contaminated"] == 1, "position"].nunique():
-        who = listing(analysis.labels[m] for m in rows.loc[rows["contaminated"] == 1, "method"].unique())
+        who = listing(_name(analysis, m) for m in rows.loc[rows["contaminated"] == 1, "method"].unique())
         yield f"Contaminated: the training rows of {who} overlap {counted(seen, 'scored item')}."
     if analysis.study.answers.max() > 1:
         yield "An item with several samples scores the share of them that is right."

@@ -1,12 +1,15 @@
 """Whether each run's numbers can be taken at face value."""
 
+import re
+from collections.abc import Iterator
+
 import pandas as pd
 
 from finsweep.report.analysis import Analysis
 from finsweep.report.grid import Cell, Grid
-from finsweep.report.wording import NOTHING, benchmark_label, listing, percent, points, span
+from finsweep.report.wording import NOTHING, benchmark_label, in_sentence, listing, percent, span
 
-MOSTLY = 0.9
+NUMBER = re.compile(r"(?<![\w.])(\d+(?:,\d{3})*(?:\.\d+)?)(?!\w)")
 OFTEN_CUT_OFF = 0.1
 
 
@@ -25,7 +28,7 @@ def health_grid(analysis: Analysis) -> Grid:
     }
     rates = pd.DataFrame(flags).groupby([rows["method"], rows["benchmark"]]).mean().dropna(axis=1, how="all")
     shown = [name for name in rates if name != "right"]
-    idle, bounded = no_signal(analysis).groupby("method").mean(), bool(rates["Ungraded"].any())
+    idle, bounded = _no_signal(analysis), bool(rates["Ungraded"].any())
 
     body = []
     for method in analysis.study.methods:
@@ -43,27 +46,35 @@ def health_grid(analysis: Analysis) -> Grid:
     return Grid([Cell(name) for name in header], body, caption, labels=2)
 
 
-def no_signal(analysis: Analysis) -> pd.Series:
-    """Each RL run's share of groups with equal rewards, by method and seed."""
+def _no_signal(analysis: Analysis) -> pd.Series:
+    """Each method's share of RL groups with equal rewards."""
     rows = analysis.curves[analysis.curves["metric"] == "train/no_signal"]
-    return rows.groupby(["method", "seed"], dropna=False)["value"].mean()
+    return rows.groupby(["method", "seed"], dropna=False)["value"].mean().groupby("method").mean()
 
 
-def warnings(analysis: Analysis) -> list[str]:
-    lines = []
-    idle = no_signal(analysis).groupby("method").max()
-    for method, share in idle[idle >= MOSTLY].items():
-        lines.append(
-            f"{analysis.labels[method]} had {'no' if share == 1 else 'almost no'} learning signal: "
-            f"in {percent(share)} of a run's groups, every rollout got the same reward."
-        )
+def warnings(analysis: Analysis) -> Iterator[str]:
     if len(cut := analysis.scores[analysis.scores["cut_off"] >= OFTEN_CUT_OFF]):
-        lines.append(
-            f"The token budget may decide the ranking: up to {points(cut['cut_off'].max())}% of the answers "
-            f"of {listing(analysis.labels[m] for m in cut['method'])} were cut off."
-        )
-    noted: dict[str, list[str]] = {}
+        who = listing(in_sentence(analysis.labels[m]) for m in cut["method"])
+        if cut["method"].nunique() == len(analysis.study.methods) > 1:
+            who = "every method"
+        most = percent(cut["cut_off"].max())
+        yield f"The token budget may decide the ranking: up to {most} of answers were cut off, for {who}."
+    yield from _run_notes(analysis)
+
+
+def _run_notes(analysis: Analysis) -> Iterator[str]:
+    """Notes that differ only in their numbers are said once, with the range of each number."""
+    alike: dict[tuple[str, ...], list[tuple[str, list[str]]]] = {}
     for run in analysis.sweep.runs:
-        for note in run.notes:
-            noted.setdefault(note, []).append(analysis.labels[run.method])
-    return lines + [f"{listing(methods)}: {note}" for note, methods in noted.items()]
+        for parts in map(NUMBER.split, run.notes):
+            alike.setdefault(tuple(parts[::2]), []).append((analysis.labels[run.method], parts[1::2]))
+    for words, said in alike.items():
+        who = listing(in_sentence(label) for label, _ in said)
+        ranges = [_range(numbers) for numbers in zip(*(numbers for _, numbers in said), strict=True)]
+        note = "".join(word + number for word, number in zip(words, [*ranges, ""], strict=True))
+        yield note if note.startswith((f"{who} ", f"{who}'s ")) else f"{who}: {note}"
+
+
+def _range(numbers: tuple[str, ...]) -> str:
+    ranked = sorted(numbers, key=lambda number: float(number.replace(",", "")))
+    return "–".join(dict.fromkeys([ranked[0], ranked[-1]]))

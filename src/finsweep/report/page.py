@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from finsweep.report import findings, health, tables
@@ -30,7 +31,7 @@ def write_page(analysis: Analysis, figures: list[Drawn], out: Path) -> Path:
     index, chunks = browser_data(analysis, out / "answers")
     sizes = {"method": study.methods, "run": study.runs, "benchmark": study.benchmarks, "item": study.items}
     methods = list(dict.fromkeys([*study.methods, *(run.method for run in analysis.sweep.runs)]))
-    page = TEMPLATES.get_template("page.html").render(
+    page = TEMPLATES.get_template("page.html").stream(
         sweep=analysis.sweep,
         sizes=[counted(len(things), noun) for noun, things in sizes.items()],
         finding=findings.finding(analysis),
@@ -48,7 +49,7 @@ def write_page(analysis: Analysis, figures: list[Drawn], out: Path) -> Path:
         index=script_json(index),
         chunks=chunks,
     )
-    (path := out / "index.html").write_text(page, encoding="utf-8")
+    page.dump(str(path := out / "index.html"), encoding="utf-8")
     return path
 
 
@@ -73,7 +74,9 @@ def _run(analysis: Analysis, run: RunRecord, out: Path) -> dict[str, Any]:
     study, seed, scores = analysis.study, "" if run.seed is None else str(run.seed), []
     for name in study.benchmarks:
         for i in (i for i in study.runs_of(run.method, name) if study.runs[i].seed == seed):
-            scores.append(f"{benchmark_label(name)} {points(study.filled([i], name).mean())}")
+            scores.append(
+                f"{benchmark_label(name)} {points(np.nanmean(study.block([i], study.positions(name))))}"
+            )
     config = run.config if run.config and run.config.is_file() else None
     local = run.checkpoint and Path(run.checkpoint).exists()
     return {

@@ -80,9 +80,12 @@ class Study:
         kept = positions[~np.isnan(self.block(runs, positions)).any(axis=0)]
         return kept if len(np.unique(self._benchmark[kept])) == len(self.parts(scope)) else None
 
-    def filled(self, runs: Sequence[int], scope: str) -> np.ndarray:
-        """Scores without NaN that have the mean, and the variance of the mean, of the graded ones alone."""
+    def graded_by_any(self, runs: Sequence[int], scope: str) -> np.ndarray:
         positions = self.positions(scope)
+        return positions[~np.isnan(self.block(runs, positions)).all(axis=0)]
+
+    def filled(self, runs: Sequence[int], positions: np.ndarray) -> np.ndarray:
+        """Scores without NaN that have the mean, and the variance of the mean, of the graded ones alone."""
         scores = self.block(runs, positions)
         for code in np.unique(self._benchmark[positions[np.isnan(scores).any(axis=0)]]):
             part = scores[:, own := self._benchmark[positions] == code]
@@ -153,6 +156,11 @@ class Study:
                 f"Cannot compare on {benchmark}: the items differ. "
                 f"'{item}' has one gold answer in {self.runs[first]} and another in {self.runs[second]}."
             )
+
+
+def untrained(method: str) -> bool:
+    """Whether this is a base model, which has no seeds to miss."""
+    return method.split()[0] == "base"
 
 
 def _order(method: str) -> int:

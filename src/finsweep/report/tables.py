@@ -7,7 +7,7 @@ import pandas as pd
 
 from finsweep.report.analysis import Analysis
 from finsweep.report.grid import MARKS, Cell, Grid
-from finsweep.report.study import AVERAGE
+from finsweep.report.study import AVERAGE, untrained
 from finsweep.report.wording import NOTHING, benchmark_label, counted, listing, p_value, percent, points, span
 
 
@@ -169,10 +169,10 @@ def _score_caption(analysis: Analysis) -> str:
 
 
 def _seeds(analysis: Analysis) -> str:
-    seeds = analysis.scores.loc[analysis.scores["method"] != "base", "seeds"]
+    seeds = analysis.scores.loc[~analysis.scores["method"].map(untrained), "seeds"]
     if seeds.empty or seeds.max() == 1:
         return "One seed each, so claims are about checkpoints."
-    return f"{_range(seeds)} seeds per method."
+    return f"{_range(seeds)} seeds per trained method."
 
 
 def _against_baseline(analysis: Analysis) -> dict[tuple[str, str], Any]:

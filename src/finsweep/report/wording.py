@@ -10,13 +10,18 @@ BENCHMARKS = {
     "accuracy": "Accuracy",
     "average": "Average",
     "ccc": "CCC",
+    "bizbench": "BizBench",
     "cflue": "CFLUE",
+    "compliance": "Compliance",
     "convfinqa": "ConvFinQA",
-    "dm_complong": "DM-Complong",
-    "dm_simplong": "DM-Simplong",
     "docfinqa": "DocFinQA",
+    "docmath_complong": "DM-Complong",
+    "docmath_compshort": "DM-Compshort",
+    "docmath_simplong": "DM-Simplong",
+    "docmath_simpshort": "DM-Simpshort",
+    "econ_logic_qa": "EconLogicQA",
     "finqa": "FinQA",
-    "gpqa": "GPQA",
+    "gpqa_diamond": "GPQA-Diamond",
     "ledger": "Ledger",
     "math500": "MATH-500",
     "tatqa": "TAT-QA",
@@ -26,7 +31,10 @@ NOTHING = "–"
 
 
 def method_labels(methods: Iterable[str]) -> dict[str, str]:
-    """`grpo reward.alpha2=0.5` reads `GRPO, α2 = 0.5`. Names that would then collide stay as they are."""
+    """`grpo reward.alpha2=0.5` reads `GRPO, α2 = 0.5`. An untrained model goes by its own name.
+
+    Names that would then collide stay as they are.
+    """
     labels = {method: _label(method) for method in methods}
     taken = list(labels.values())
     return {method: label if taken.count(label) == 1 else method for method, label in labels.items()}
@@ -34,12 +42,20 @@ def method_labels(methods: Iterable[str]) -> dict[str, str]:
 
 def _label(method: str) -> str:
     head, *settings = re.split(r" (?=[\w.+/]+=)", method)
+    if head == "base" and settings and (model := re.fullmatch(r"model\.name=(?:.*/)?(.+)", settings[0])):
+        head, settings = model[1], settings[1:]
     words = [METHODS.get(head, head)]
     for setting in settings:
         key, _, value = setting.partition("=")
         key = re.sub(r"^(algo|reward)\.(?!name$)|\.name$", "", key)
         words.append(f"{re.sub(r'^alpha(?=[0-9])', 'α', key).replace('_', ' ').replace('.', ' ')} = {value}")
     return ", ".join(words)
+
+
+def in_sentence(label: str) -> str:
+    """A method's label without the comma that would split a list of them."""
+    head, _, settings = label.partition(", ")
+    return f"{head} ({settings})" if "=" in settings else label
 
 
 def benchmark_label(name: str) -> str:
@@ -60,7 +76,7 @@ def span(low: float, high: float) -> str:
 def percent(fraction: float) -> str:
     if pd.isna(fraction):
         return NOTHING
-    return "0%" if fraction == 0 else "<0.1%" if fraction < 0.001 else f"{fraction:.1%}"
+    return f"{fraction:.0%}" if fraction in (0, 1) else "<0.1%" if fraction < 0.001 else f"{fraction:.1%}"
 
 
 def p_value(p: float) -> str:
