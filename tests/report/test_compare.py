@@ -1,5 +1,9 @@
 import json
+import re
+import runpy
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
@@ -10,7 +14,9 @@ from finsweep.errors import UserError
 from finsweep.report import compare, planned_gap, scores
 from finsweep.report.analysis import analyse
 from finsweep.report.findings import caveats
-from finsweep.report.sources import from_frame
+from finsweep.report.sources import from_frame, load
+from finsweep.stats.estimates import difference
+from finsweep.stats.items import Items
 
 
 @pytest.fixture
@@ -65,6 +71,11 @@ def test_ungraded_is_not_wrong():
     assert "Ungraded: 1 of 8" in notes(rows)
 
 
+def test_ungraded_answers_do_not_narrow_an_interval():
+    few, padded = (scores(verdicts(a=[1, 1, 1, *[None] * blanks])).iloc[0] for blanks in (0, 97))
+    assert (padded.low, padded.interval) == (approx(few.low), "Wilson")
+
+
 def test_a_missing_seed_drops_no_other(rows):
     rows = rows[~(rows["method"].eq("grpo") & rows["seed"].eq(2))]
     row = compare(rows).query("method == 'grpo'").iloc[0]
@@ -101,6 +112,22 @@ def test_files_with_common_column_names(tmp_path, suffix, write):
     assert compare(path)["diff"].item() == approx(0.25)
 
 
+def test_files_without_a_method_column_are_named_after_themselves(tmp_path):
+    for method, rows in from_counts(5, 6, 1, 8).groupby("method"):
+        rows.drop(columns="method").to_csv(tmp_path / f"{method}.csv")
+    (row,) = compare(sorted(tmp_path.iterdir())).itertuples()
+    assert (row.method, row.baseline, row.diff) == ("a", "sft", approx(0.25))
+
+
+def test_two_sweeps_share_a_run_or_name_it_apart(tmp_path, rows):
+    other = rows.assign(correct=rows["correct"] ^ rows["method"].eq("grpo")).iloc[::-1]
+    folders = [write_sweep(tmp_path / "first", rows), write_sweep(tmp_path / "second", other)]
+    table = compare(folders).query("benchmark == 'average'").set_index("method")
+    assert list(table.index) == ["base", "grpo sweep=first", "grpo sweep=second"]
+    assert table.loc["grpo sweep=first", "p"] == approx(compare(rows)["p"].iloc[-1])
+    assert len(load(folders, {}).sweep.runs) == 1 + 3 + 3 + 3
+
+
 def test_unclear_input_names_the_fix():
     rows = verdicts(sft=[1, 0], a=[1, 1]).rename(columns={"correct": "label"})
     with pytest.raises(UserError, match=r"label or score.*--map correct="):
@@ -129,9 +156,32 @@ def test_harness_logs(tmp_path):
         (tmp_path / model / "samples_gsm8k_2026-01-02T03-04-05.678901.jsonl").write_text(
             "\n".join(map(json.dumps, lines))
         )
+        (tmp_path / model / "samples_gsm8k_2026-01-01T23-00-00.000001.jsonl").write_text(json.dumps(lines[0]))
     (row,) = compare(tmp_path).itertuples()
     assert (row.method, row.benchmark, row.diff) == ("org/wide", "gsm8k", approx(0.4))
     assert compare(tmp_path, columns={"correct": "exact_match,strict-match"})["diff"].item() == 0
+
+
+@pytest.mark.parametrize("seeds", [1, 3, 5])
+def test_the_planned_gap_is_found_four_times_in_five(seeds):
+    n, trials, rng = 1147, 400, np.random.default_rng(0)
+    gap = float(re.search(r"items\): (\S+) points", planned_gap({"finqa": n}, seeds))[1]) / 100
+
+    def runs(gain):
+        """On the 40% of items that can go either way, half of the variance stays with the method."""
+        chance = 0.5 + rng.choice([-1, 1], (trials, 1, n)) * 0.125**0.5
+        shift = (gain + rng.normal(0, 0.01 * (seeds > 1), (trials, seeds, 1))) / 0.4
+        return (rng.random((trials, seeds, n)) < chance + shift) * (np.arange(n) < 0.4 * n) * 1.0
+
+    found = difference(runs(gap / 2), runs(-gap / 2), Items(np.arange(n)), paired=True)
+    assert np.mean(found.p < 0.05) == approx(0.8, abs=0.07)
+    assert np.median(found.detectable) == approx(gap, rel=0.2)
+
+
+def test_published_gaps_come_from_the_studies(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "analysis" / "published_gaps.py"))
+    grpo = capsys.readouterr().out.split("SFT + GRPO against SFT on filtered traces")[1]
+    assert re.search(r"Average +\+1\.4 +\S+ +0\.44", grpo.split("\n\n")[0])
 
 
 def test_the_plan_names_each_gap():

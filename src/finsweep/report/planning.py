@@ -8,6 +8,8 @@ from finsweep.stats.counts import ALPHA
 from finsweep.stats.items import Items
 from finsweep.stats.planning import expected_gap
 
+MANY_SEEDS = 10_000
+
 
 def planned_gap(
     benchmarks: Mapping[str, int | Sequence[str]],
@@ -51,9 +53,15 @@ def planned_gap(
         lines.append(f"  {name} ({len(clusters[name]):,} items): {gap}")
     if len(names) > 1:
         lines.append(f"  average: {points(names, seeds, comparisons)}")
-    if seeds < 5:
-        lines.append(f"  With 5 seeds, between methods: {points(names, 5, comparisons)}.")
-    assumed = f"  Assumes that two runs disagree on {disagreement:.0%} of items"
-    return "\n".join(
-        [*lines, f"{assumed} and that a seed moves accuracy by {100 * seed_sd:g} (SD, in points)."]
+    if seeds == 1:
+        lines.append("  These leave out the luck of the seed, which a claim about methods must allow for.")
+    on = "the average" if len(names) > 1 else names[0]
+    more = ", ".join(f"{points(names, n, comparisons)} with {n}" for n in (3, 5, 10) if n > seeds)
+    floor = points(names, MANY_SEEDS, comparisons)
+    lines.append(
+        f"  Between methods, on {on}: {more + ' seeds, ' if more else ''}at best {floor} on these items."
     )
+    assumed = (
+        f"  Assumes that two runs disagree on {disagreement:.0%} of items, half of it whatever the seed,"
+    )
+    return "\n".join([*lines, f"{assumed} and a seed SD of {100 * seed_sd:g} in points."])
