@@ -1,5 +1,7 @@
 """From a build to a report, and builds with real models. No figure here is a result."""
 
+import re
+
 import pandas as pd
 import pytest
 from support.openai_server import OpenAIServer
@@ -55,7 +57,6 @@ def test_a_model_trained_on_merged_traces_is_compared_with_the_workflow(tmp_path
             "out=student",
         )
     table = finsweep(tmp_path, "report", "agents", "student", "--out", "table6").text
-    print(table)
 
     results = pd.concat(
         pd.read_parquet(tmp_path / name / "results.parquet") for name in ("agents", "student")
@@ -64,7 +65,8 @@ def test_a_model_trained_on_merged_traces_is_compared_with_the_workflow(tmp_path
     workflow, student = by_method.loc["base workflow=dianjin"], by_method.loc["sft"]
     assert workflow.correct == 1 and 2 < workflow.calls < 4
     assert student.calls == 1 and student.well_formed == 1
-    assert "calls" in table.lower() and f"{workflow.calls:.2f}" in table and "sft" in table
+    assert re.search(rf"workflow = dianjin +100.0 .* {workflow.calls:.2f} ", table)
+    assert re.search(rf"\nSFT +{100 * student.correct:.1f} .* 1.00 ", table)
 
 
 @pytest.mark.slow
