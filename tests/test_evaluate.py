@@ -3,11 +3,12 @@ import hashlib
 import pandas as pd
 import pytest
 
-from finsweep import evaluate, grading
+from finsweep import evaluate, grading, systems
 from finsweep.config.root import Config
 from finsweep.config.sampling import Sampling
 from finsweep.data import write_problems
 from finsweep.errors import Stopped
+from finsweep.models import tiny
 from finsweep.records import Answer, Problem
 from finsweep.store import Stage
 
@@ -47,15 +48,26 @@ def test_cut_off_is_wrong_and_no_reply_is_ungraded(tmp_path):
     assert list(rows.answer_language[:4]) == ["en", "en", "zh", "en"]
 
     golden = rows.drop(columns=["reason", "grader"]).sort_index(axis=1).to_csv(lineterminator="\n")
-    found = (evaluate.VERSION, hashlib.sha256(golden.encode()).hexdigest()[:12])
-    assert found == (1, "f7e75828b633"), "stored rows changed: raise evaluate.VERSION"
+    found = (evaluate.VERSIONS["verdicts"], hashlib.sha256(golden.encode()).hexdigest()[:12])
+    assert found == (1, "f7e75828b633"), "stored rows changed: raise the version"
 
 
 def test_answering_continues_after_its_last_whole_chunk(tmp_path, monkeypatch):
     monkeypatch.setattr(evaluate, "CHUNK", 2)
     first, second = Scripted(), Scripted()
     with pytest.raises(Stopped):
-        evaluate.answer_all(first, PROBLEMS, Sampling(), tmp_path, print, lambda: len(first.asked) == 3)
+        evaluate.answer_all(first, PROBLEMS, Sampling(), tmp_path, print, lambda: len(first.asked) >= 3)
     evaluate.answer_all(second, PROBLEMS, Sampling(), tmp_path, print, bool)
-    assert sorted(second.asked) == ["q2", "q3", "q4"]
+    assert sorted(second.asked) == ["q4"]
     assert list(graded(tmp_path)[1]["item"]) == [problem.id for problem in PROBLEMS]
+
+
+@pytest.mark.parametrize(("temperature", "expected"), [(0, "68cb6bb37fb4"), (1, "36f69db2d902")])
+def test_a_models_answers_change_only_with_the_version(tmp_path, temperature, expected):
+    cfg = Config(model={"name": "tiny"})
+    tiny.build(tmp_path, cfg.model)
+    answers = systems.load(cfg, tmp_path).answer(
+        PROBLEMS, Sampling(max_new_tokens=6, temperature=temperature)
+    )
+    found = hashlib.sha256(repr(sorted(answers, key=lambda answer: answer.item)).encode()).hexdigest()[:12]
+    assert (evaluate.VERSIONS["answers"], found) == (1, expected), "answers changed: raise the version"

@@ -1,5 +1,7 @@
 """Answers to a benchmark, and verdicts on them. They are stored apart, so regrading never regenerates."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -15,11 +17,13 @@ from finsweep.records import Answer, Problem, Verdict
 from finsweep.store import Record, Stage
 from finsweep.systems import System
 
-VERSION = 1
+VERSIONS = {"answers": 1, "verdicts": 1}
 ANSWERS, VERDICTS = "answers.jsonl", "verdicts.parquet"
 TRAINED_ON = "finsweep_trained_on.json"
 CHUNK = 256
 """Problems that are answered and saved together. Fixed, so that a resumed run batches them the same way."""
+GRACE_SECONDS = 3
+"""How long a chunk may take to finish once told to stop. vLLM hands over all its answers at once."""
 
 
 def remember_training(model: Path, parent: Path, problems: Sequence[Problem]) -> None:
@@ -44,11 +48,16 @@ def answer_all(
     """Write every answer to a journal of one line per chunk, continuing one that is there."""
     ordered = sorted(problems, key=lambda problem: problem.cluster)
     total = len(ordered) * sampling.samples
+    stopped = Stopped("Stopped while answering; the same command continues.")
     for start in range(CHUNK * len(read_lines(work / ANSWERS)), len(ordered), CHUNK):
-        chunk = []
+        chunk, deadline = [], math.inf
+        if should_stop():
+            raise stopped
         for answer in system.answer(ordered[start : start + CHUNK], sampling):
             if should_stop():
-                raise Stopped("Stopped while answering; the same command continues.")
+                deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
+            if time.monotonic() > deadline:
+                raise stopped
             chunk.append(asdict(answer))
             report((start * sampling.samples + len(chunk)) / total)
         append_lines(work / ANSWERS, [chunk])

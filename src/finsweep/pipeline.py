@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from finsweep import data, evaluate, grading, prompts, rewards, systems, user_code
 from finsweep.config.root import Config
@@ -45,7 +46,8 @@ class Rows:
     asked: str
     """A digest of only what prompts are made from, so that a corrected gold needs no new answers."""
     paired: bool
-    """Whether every row has a failed response for DPO."""
+    """Whether every row has a verified and a failed response for DPO."""
+    sources: list[str]
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,8 @@ def rl(cfg: Config, start: Checkpoint, rows: Rows, dev: Rows) -> Checkpoint:
 
 def scoring(cfg: Config, checkpoint: Checkpoint, benchmark: str, rows: Rows) -> list[Stage]:
     sampling = cfg.eval.sampling(benchmark, cfg.model)
-    inputs = _prompting(cfg) | {
-        "version": evaluate.VERSION,
+    inputs = _prompting(cfg, rows) | {
+        "version": evaluate.VERSIONS["answers"],
         "parent": checkpoint.identity,
         "problems": rows.asked,
         "sampling": sampling.identity(),
@@ -107,7 +109,7 @@ def scoring(cfg: Config, checkpoint: Checkpoint, benchmark: str, rows: Rows) -> 
     reads = _reads(checkpoint, rows)
     answers = Stage("answers", f"answer {benchmark}", inputs, reads)
     inputs = _grader(cfg) | {
-        "version": evaluate.VERSION,
+        "version": evaluate.VERSIONS["verdicts"],
         "answers": answers.key,
         "benchmark": benchmark,
         "problems": rows.content,
@@ -117,15 +119,17 @@ def scoring(cfg: Config, checkpoint: Checkpoint, benchmark: str, rows: Rows) -> 
     return [answers, Stage("verdicts", f"grade {benchmark}", inputs, reads)]
 
 
-def _prompting(cfg: Config) -> Record:
+def _prompting(cfg: Config, rows: Rows) -> Record:
+    used = {k: v for k, v in cfg.prompt.instructions.items() if any(s.startswith(k) for s in rows.sources)}
     prompt = cfg.prompt.identity() | {"version": prompts.VERSION, "templates": digest(prompts.templates())}
+    prompt["instructions"] = used
     return {"prompt": prompt, "model": {"window": cfg.model.window, "precision": cfg.model.precision}}
 
 
 def _training(cfg: Config, parent: Checkpoint, rows: Rows) -> Record:
     # The parent stands for the settings that name a model, and the filled-in defaults for its scale.
     model = {k: v for k, v in cfg.model.identity().items() if k not in ("name", "revision", "tiny", "scale")}
-    return _prompting(cfg) | {
+    return _prompting(cfg, rows) | {
         "model": model,
         "parent": parent.identity,
         "problems": rows.content,
@@ -159,9 +163,20 @@ class Runner:
     logged: Callable[[int], None] = lambda step: None
     """Called on the main rank once a training step's metrics are on disk."""
     _system: systems.System | None = None
+    _graders: list[grading.Grader] = field(default_factory=list)
 
     def make(self, stage: Stage, work: Path) -> Record:
-        return getattr(self, f"_{stage.kind}")(stage, work)
+        """What endpoints cost is written down by every rank and attempt, also one that fails."""
+        self._graders.clear()
+        before = self._usd()
+        try:
+            return getattr(self, f"_{stage.kind}")(stage, work)
+        finally:
+            if usd := self._usd() - before:
+                write_json(work / f"{uuid4().hex}.usd", usd)
+
+    def _usd(self) -> float:
+        return sum(grader.spend["usd"] or 0 for grader in self._graders) + getattr(self._system, "usd", 0)
 
     def _model(self, stage: Stage, work: Path) -> Record:
         tiny.build(work / "model", self.cfg.model)
@@ -182,9 +197,9 @@ class Runner:
         cfg, parent, problems = self.cfg, Path(stage.reads["model"]), load_problems(stage.reads["problems"])
         grader = self._grader()
         settings: Record = {"model": cfg.model, "prompt": cfg.prompt, "algo": cfg.algo, "seed": cfg.seed}
-        pairs, result = make_pairs(parent, problems, grader=grader, vllm=cfg.launch.vllm, **settings)
+        pairs, result = make_pairs(parent, problems, grader=grader, session=self._session(work), **settings)
         write_json(work / "pairs.json", pairs)
-        return result | _spent(grader.spend)
+        return result | {"judge": grader.spend}
 
     def _rl(self, stage: Stage, work: Path) -> Record:
         from finsweep.trainers.stages import train_rl
@@ -203,7 +218,7 @@ class Runner:
             session=self._session(work),
         )
         evaluate.remember_training(work / "model", parent, problems)
-        return result | _spent(grader.spend)
+        return result | {"judge": grader.spend}
 
     def _answers(self, stage: Stage, work: Path) -> Record:
         def report(progress: float) -> None:
@@ -212,16 +227,15 @@ class Runner:
         if self._system is None:  # All of a run's benchmarks are answered by one loaded model.
             self._system = systems.load(self.cfg, stage.reads.get("model"))
         problems, sampling = load_problems(stage.reads["problems"]), Sampling(**stage.inputs["sampling"])
-        before = self._system.usd
-        result = evaluate.answer_all(self._system, problems, sampling, work, report, self.should_stop)
-        return result | {"usd": self._system.usd - before}
+        return evaluate.answer_all(self._system, problems, sampling, work, report, self.should_stop)
 
     def _verdicts(self, stage: Stage, work: Path) -> Record:
         grader = self._grader(self.cfg.eval.protocol)
-        return evaluate.grade_all(self.cfg, stage, grader, work) | _spent(grader.spend)
+        return evaluate.grade_all(self.cfg, stage, grader, work) | {"judge": grader.spend}
 
     def _grader(self, protocol: Any = "finsweep") -> grading.Grader:
-        return grading.Grader(self.cfg.judge, Store(self.cfg.store).llm_cache, protocol)
+        self._graders.append(grading.Grader(self.cfg.judge, Store(self.cfg.store).llm_cache, protocol))
+        return self._graders[-1]
 
     def _session(self, work: Path) -> Any:
         from finsweep.trainers.stages import Session
@@ -231,7 +245,3 @@ class Runner:
             self.logged(step)
 
         return Session(work, self.cfg.seed, log, self.should_stop, self.trainer_args, self.cfg.launch.vllm)
-
-
-def _spent(spend: Record) -> Record:
-    return {"spend": spend, "usd": spend.get("usd") or 0.0}

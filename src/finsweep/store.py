@@ -93,6 +93,7 @@ class Store:
     ) -> Record:
         """Fill a work folder with `make` and publish it, unless the stage is done. Returns its record.
 
+        Its cost in dollars is the result's `usd`, plus any files `*.usd` that its attempts left.
         `waiting` is called while another process works on the stage, and may raise to give up.
         """
         if not self.done(stage):
@@ -124,7 +125,10 @@ class Store:
             finally:
                 append_lines(work / "attempts.jsonl", [time.monotonic() - start])
             seconds = sum(read_lines(work / "attempts.jsonl"))
-            cost = {"seconds": seconds, "device_seconds": seconds * devices, "usd": result.pop("usd", 0.0)}
+            for earlier in path.glob("*.usd"):
+                shutil.copy(earlier, work)
+            usd = result.pop("usd", 0.0) + sum(map(read_json, work.glob("*.usd")))
+            cost = {"seconds": seconds, "device_seconds": seconds * devices, "usd": usd}
             about = {"version": FORMAT, "key": stage.key, "label": stage.label, "inputs": stage.inputs}
             flush_tree(work)
             write_json(work / "stage.json", about | {"result": result, "cost": cost} | provenance)

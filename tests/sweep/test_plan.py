@@ -48,6 +48,8 @@ def changed(before, after):
         ("reward.alpha2=0", {"grpo": EVERYTHING["grpo"]}),
         ("algo.lr=0.01", {"grpo": EVERYTHING["grpo"], "dpo": {"dpo"} | SCORING}),
         ("seed=1", TRAINED),
+        ("prompt.instructions.ledger=Go", EVERYTHING),
+        ("prompt.instructions.docmath=Go", {}),
         ("sft.lr=0.01", TRAINED),
         ("prompt.format=dianjin", EVERYTHING),
         ("eval.max_new_tokens=20", dict.fromkeys(EVERYTHING, SCORING)),
@@ -78,7 +80,7 @@ def test_our_own_logic(plan, monkeypatch):
     before = plan(*ARMS)
     monkeypatch.setattr(rewards, "VERSION", -1)
     assert changed(before, second := plan(*ARMS)) == {"grpo": EVERYTHING["grpo"]}
-    monkeypatch.setattr(evaluate, "VERSION", -1)
+    monkeypatch.setitem(evaluate.VERSIONS, "answers", -1)
     assert changed(second, plan(*ARMS)) == dict.fromkeys(EVERYTHING, SCORING)
 
 
@@ -133,6 +135,12 @@ def test_arms_share_sft_and_are_named_by_what_differs(plan):
         "sft sft.steps=3",
         ["sft-sft.steps=3-seed1"],
     )
+
+
+def test_null_is_not_the_same_as_unset(plan, tmp_path):
+    (tmp_path / "two.yaml").write_text("arms: [[], [algo.clip_high=null]]")
+    jobs = plan("model=tiny", "limit=12", "algo=dapo", "+sweep=two.yaml").jobs
+    assert [job.method for job in jobs] == ["base", "sft", "dapo", "dapo algo.clip_high=null"]
 
 
 def test_every_arm_is_scored_on_every_arms_benchmarks(plan):

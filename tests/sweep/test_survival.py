@@ -94,7 +94,11 @@ def test_a_job_saves_and_stops_when_its_sweep_is_killed(tmp_path, undisturbed):
 def test_a_detached_sweep_runs_the_code_as_submitted_and_writes_its_report(tmp_path):
     (reward := tmp_path / "as_submitted.py").write_text("def score(problem, response):\n    return 0.25\n")
     own = "reward.extra.mine._target_=as_submitted.score"
-    finish(start(tmp_path, "train", *TINY, "algo.steps=2", own, "launch.detach=true", "out=out"))
+    finish(
+        start(
+            tmp_path, "train", *TINY, "algo.steps=2", own, "launch.detach=true", "launch.ranks=2", "out=out"
+        )
+    )
     reward.write_text("raise SystemExit('edited')\n")
     assert not (tmp_path / "out/results.parquet").exists()
     until(lambda: "Every answer" in (tmp_path / "out/log.txt").read_text())

@@ -6,10 +6,10 @@ from support.training import PROMPT, TINY, problems, rules, tuned
 
 from finsweep import prompts
 from finsweep.config.training import DPO
-from finsweep.errors import UserError
+from finsweep.errors import Stopped, UserError
 from finsweep.models.loading import load_encoder
 from finsweep.records import Verdict
-from finsweep.trainers.stages import make_pairs
+from finsweep.trainers.stages import Session, make_pairs
 
 ROWS = problems(24, questions=("lookup",))
 
@@ -56,3 +56,29 @@ def test_an_ungraded_response_is_never_rejected():
 def test_insisting_on_failed_traces_that_are_not_there():
     with pytest.raises(UserError, match=r"algo\.pairs=auto"):
         pairs_of([replace(row, failed_response=None) for row in ROWS], pairs="data")
+
+
+def test_stopped_pairs_continue_without_sampling_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("finsweep.trainers.pairs._MOST_PER_ROUND", 4)
+    graded = []
+
+    class Counting:
+        def accuracy(self, problems, responses):
+            graded.extend(problem.id for problem in problems)
+            return rules().accuracy(problems, responses)
+
+    def make(session):
+        settings = {
+            "model": TINY,
+            "prompt": PROMPT,
+            "algo": DPO(steps=2, batch=4, pairs="sampled"),
+            "seed": 0,
+        }
+        return make_pairs(tuned(), ROWS, grader=Counting(), session=session, **settings)
+
+    whole, once = make(None), list(graded)
+    graded.clear()
+    with pytest.raises(Stopped):
+        make(Session(tmp_path, should_stop=lambda: bool(graded)))
+    assert make(Session(tmp_path)) == whole
+    assert graded == once

@@ -15,8 +15,14 @@ from finsweep.config.sampling import Sampling
 from finsweep.config.training import GRPO, Algo, ModelConfig, PromptConfig, RewardConfig, SFTConfig
 from finsweep.config.workflow import Workflow
 
-Text = Annotated[str, BeforeValidator(str)]
-Folder = Annotated[Path, BeforeValidator(str), AfterValidator(lambda path: path.expanduser().absolute())]
+
+def _digits(value: Any) -> Any:
+    """Hydra reads a name such as 2025 as a number."""
+    return str(value) if isinstance(value, int | float) else value
+
+
+Text = Annotated[str, BeforeValidator(_digits)]
+Folder = Annotated[Path, BeforeValidator(_digits), AfterValidator(lambda path: path.expanduser().absolute())]
 
 
 class EvalConfig(Benchmarks):

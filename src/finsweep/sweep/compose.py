@@ -71,6 +71,8 @@ class Composer:
         for grid in grids:
             last = {override.key_or_group: override for override in self.parse(grid)}
             points += product(*(self.parse(_axis(override, multirun)) for override in last.values()))
+        if not points:
+            raise UserError("The sweep has no arms.")
         # A setting of one of the sweep's algorithms passes the others by.
         own = [_algo_keys(self._compose(point)[0]) for point in points]
         known = set().union(*own)
@@ -135,8 +137,8 @@ class Composer:
         key = override.key_or_group
         if key.startswith(("hydra.run.", "hydra.sweep.")):
             raise UserError(f"{key} is not used: a sweep's folder is set with out=FOLDER.")
-        if key in self.groups and not override.is_delete() and str(override.value()) not in self.groups[key]:
-            raise unknown(key, str(override.value()), self.groups[key])
+        if key in self.groups and (choice := str(override.value())) not in self.groups[key]:
+            raise unknown(key, choice, self.groups[key])
 
 
 def read_yaml(path: Path) -> Any:
@@ -144,6 +146,10 @@ def read_yaml(path: Path) -> Any:
         return OmegaConf.to_container(OmegaConf.load(path))
     except (yaml.YAMLError, UnicodeDecodeError) as error:
         raise UserError(f"{path} is not valid YAML: {error}") from None
+
+
+def is_sweep_wide(key: str) -> bool:
+    return key.startswith(("hydra", "launch", "wandb")) or key in ("out", "store", "dry_run")
 
 
 def _algo_keys(tree: DictConfig) -> set[str]:
@@ -160,7 +166,7 @@ def _axis(override: Override, multirun: bool) -> list[str]:
         raise UserError(f"{line} gives several values. Add -m to sweep them, or write [a,b] for a list.")
     if not (override.is_choice_sweep() or override.is_range_sweep()):
         raise UserError(f"{line} is not a list of values. Ranges are searched by a study's `search`.")
-    if key.startswith(("hydra", "launch", "wandb")) or key in ("out", "store", "dry_run"):
+    if is_sweep_wide(key):
         raise UserError(f"{key} holds for the whole sweep, so it takes one value.")
     return [f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()]
 
@@ -168,10 +174,12 @@ def _axis(override: Override, multirun: bool) -> list[str]:
 def _apply(tree: DictConfig, override: Override) -> Any:
     """Set one value. A new key needs no `+`, since the schema refuses those that it does not know."""
     key = override.key_or_group
+    if key == "algo.name":
+        raise UserError("Choose the algorithm with algo=NAME, which also names the method.")
     if override.is_delete():
         parent, _, leaf = key.rpartition(".")
         node = OmegaConf.select(tree, parent)
-        if node is None or leaf not in node:
+        if not isinstance(node, DictConfig) or leaf not in node:
             raise UserError(f"~{key}: the chosen config files do not set {key}.")
         del node[leaf]
         return None

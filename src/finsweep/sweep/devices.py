@@ -3,8 +3,6 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 
 from finsweep.config.launch import LaunchConfig
@@ -48,15 +46,3 @@ def slots(launch: LaunchConfig) -> list[list[str]]:
             f"launch.jobs={jobs} with launch.ranks={each} needs {jobs * each} GPUs, not {len(ids)}."
         )
     return [ids[start : start + each] for start in range(0, jobs * each, each)]
-
-
-@contextmanager
-def environment(values: dict[str, str]) -> Iterator[None]:
-    """Set variables for the processes that the block starts."""
-    before = dict(os.environ)
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)

@@ -1,7 +1,11 @@
 """Run jobs on this machine, each in a process of its own."""
 
 import multiprocessing
+import os
 import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
 from typing import Any
 
@@ -67,7 +71,7 @@ class LocalExecutor:
             slot = self._free.pop(0)
             environment = {"CUDA_VISIBLE_DEVICES": ",".join(slot)} if slot else {}
             process = self._context().Process(target=worker.run_child, args=(job.folder, environment))
-            with devices.environment(ranks.environment(job, self._threads)):
+            with _starting_from(job, ranks.environment(job, self._threads)):
                 process.start()
             self._running[job.name] = (job, process, slot)
             self._queue.remove(job)
@@ -80,3 +84,17 @@ class LocalExecutor:
         stages = [stage for job in self._queue for stage in job.pending() if not ranks.needed(job, stage)]
         context.set_forkserver_preload([worker.__name__, *pipeline.imports(stages)])
         return context
+
+
+@contextmanager
+def _starting_from(job: Job, variables: dict[str, str]) -> Iterator[None]:
+    """A child of multiprocessing copies this process's variables and import path as it starts."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    sys.path.insert(0, str(job.code))
+    try:
+        yield
+    finally:
+        del sys.path[0]
+        os.environ.clear()
+        os.environ.update(before)

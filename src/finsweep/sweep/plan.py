@@ -129,7 +129,7 @@ def _runs(
             rows = _unread(cfg)
         checkpoints["sft"] = start = pipeline.sft(cfg, base, rows["sft"])
         if cfg.algo.name != "sft":
-            chosen = arm.choices["algo"] if arm.choices["algo"] != "sft" else cfg.algo.name
+            chosen = arm.choices["algo"]
             checkpoints[chosen] = pipeline.rl(cfg, start, rows["rl"], rows["dev"])
     runs: list[Run] = []
     for name, checkpoint in checkpoints.items():
@@ -146,7 +146,7 @@ def _unread(cfg: Config) -> dict[str, Rows]:
     settings = as_sources(cfg).identity() | {"corpus": cfg.corpus.identity()}
     sft = {key: value for key, value in settings.items() if not key.startswith("rl_")}
     names = {"sft": digest(sft), "rl": digest([settings, cfg.language]), "dev": digest(settings)}
-    return {split: Rows(Path(), name, name, paired=False) for split, name in names.items()}
+    return {split: Rows(Path(), name, name, paired=False, sources=[]) for split, name in names.items()}
 
 
 def _check_comparable(runs: Sequence[Run]) -> None:
@@ -168,7 +168,7 @@ def _check_comparable(runs: Sequence[Run]) -> None:
 
 def varied_keys(arms: Sequence[Arm]) -> list[str]:
     keys = dict.fromkeys(key for arm in arms for key in arm.choices if key not in ("algo", "seed"))
-    return [key for key in keys if len({_text(arm.choices.get(key)) for arm in arms}) > 1]
+    return [key for key in keys if len({_choice(arm, key) for arm in arms}) > 1]
 
 
 def _name(runs: Sequence[Run], keys: list[str]) -> None:
@@ -184,13 +184,17 @@ def _deciding(runs: Sequence[Run], keys: list[str]) -> list[str]:
     results = [digest([run.base.identity, *(stage.key for stage in run.stages)]) for run in runs]
 
     def enough(subset: Iterable[str]) -> bool:
-        names = [(run.seed, *(_text(run.arm.choices.get(key)) for key in subset)) for run in runs]
+        names = [(run.seed, *(_choice(run.arm, key) for key in subset)) for run in runs]
         return len(set(names)) == len(set(zip(names, results, strict=True)))
 
     for key in reversed(keys):
         if enough(fewer := [other for other in keys if other != key]):
             keys = fewer
     return keys
+
+
+def _choice(arm: Arm, key: str) -> str | None:
+    return _text(arm.choices[key]) if key in arm.choices else None
 
 
 def _text(value: Any) -> str:

@@ -121,7 +121,8 @@ def _identity(problems: Sequence[Problem]) -> Record:
             {name: value for name in p.__slots__ if (value := getattr(p, name))} for p in problems
         ),
         "asked": _hash(map(_ASKED, problems)),
-        "paired": all(problem.failed_response for problem in problems),
+        "paired": all(problem.trace and problem.failed_response for problem in problems),
+        "sources": sorted({problem.source for problem in problems}),
     }
 
 

@@ -116,6 +116,7 @@ def _main(folder: Path, key: str) -> int:
     from finsweep.trainers.distributed import join
 
     job = Job.load(folder)
+    sys.path.insert(0, str(job.code))
     stage = next(stage for stage in job.stages if stage.key == key)
     work = job.store.work(stage)
     try:

@@ -14,7 +14,7 @@ from finsweep.config.root import Config
 from finsweep.config.study import Study
 from finsweep.errors import UserError, unknown
 from finsweep.store import digest, slug
-from finsweep.sweep.compose import SHIPPED, Arm, Composer, read_yaml
+from finsweep.sweep.compose import SHIPPED, Arm, Composer, is_sweep_wide, read_yaml
 from finsweep.sweep.tuning.space import is_search, with_search
 
 _HOW_NOT_WHAT = ("dry_run", "launch", "hydra", "wandb", "search.trials", "search.workers")
@@ -53,6 +53,9 @@ def read_request(verb: str, words: Sequence[str], *, multirun: bool, folders: Se
         raise UserError("`scale` shrinks a study, so it needs +sweep=NAME.")
     study = _study(name, composer.folders).at(scale or "paper") if name else Study()
     study = with_search(study, list(filter(is_search, parsed)))
+    for key in (override.key_or_group for own in study.arms for override in composer.parse(own)):
+        if is_sweep_wide(key):
+            raise UserError(f"{key} holds for the whole sweep, so it belongs in `overrides`, not in `arms`.")
     seeds = [f"seed={','.join(map(str, study.seeds))}"] if study.seeds else []
     shared = [*study.overrides, *seeds]
     arms = composer.arms(*([*shared, *own, *typed] for own in study.arms), multirun=multirun or bool(name))
@@ -60,13 +63,23 @@ def read_request(verb: str, words: Sequence[str], *, multirun: bool, folders: Se
     title = Path(name).stem if name else "-".join(what if verb == "train" else [verb, *what]) or verb
     folder = f"{slug(title, 48).replace(',', '-').replace('=', '-')}-{digest([verb, sorted(what)])[:6]}"
     return Request(
-        command=shlex.join(["finsweep", verb, *(["-m"] if multirun else []), *words]),
+        command=shlex.join(["finsweep", verb, *(["-m"] if multirun else []), *map(_shareable, words)]),
         study=study,
         arms=arms,
         out=arms[0].config.out or Path.cwd() / "outputs" / folder,
         slurm=composer.launcher([*shared, *typed]),
         composer=composer,
         overrides=[*study.overrides, *typed],
+    )
+
+
+def _shareable(word: str) -> str:
+    """The command goes into reports and to W&B, and a cluster's set-up lines may export a key."""
+    key = word.partition("=")[0]
+    return (
+        f"{key}=..."
+        if key.endswith(("launcher.setup", "launcher.additional_parameters", ".export"))
+        else word
     )
 
 

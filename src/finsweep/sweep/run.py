@@ -49,6 +49,10 @@ def make_executor(request: Request, *, train: bool = True) -> Executor:
         executor = LocalExecutor(launch)
     else:
         executor = slurm.SlurmExecutor(request.slurm, launch, dry_run=dry_run)
+        if not executor.has_gpus and any(arm.config.model.scale == "paper" for arm in request.arms):
+            raise UserError(
+                "This model needs GPUs, and the partition has none. Set hydra.launcher.partition."
+            )
     mirror.check_agent(len(request.arms), bool(request.study.search))
     if not dry_run:
         ranks.check_installed(launch)
@@ -88,13 +92,13 @@ def ready(planned: Plan, executor: Executor) -> list[Job]:
     todo = [job for job in planned.jobs if not job.finished()]
     if isinstance(executor, slurm.SlurmExecutor):
         executor.check_queue(planned.jobs)
-    for run, job in zip(planned.runs, planned.jobs, strict=True):
-        if any(stage.reads.get("model") == str(run.base.folder) for stage in job.pending()):
-            hub.fetch_weights(run.base)
     if todo:
         code = snapshot.freeze((job.config for job in todo), todo[0].config.store)
         for job in todo:
             job.code, job.provenance = code, snapshot.provenance()
+    for run, job in zip(planned.runs, planned.jobs, strict=True):
+        if any(stage.reads.get("model") == str(run.base.folder) for stage in job.pending()):
+            hub.fetch_weights(run.base)
     for job in planned.jobs:
         if not (isinstance(executor, slurm.SlurmExecutor) and executor.holds(job)):
             job.save()

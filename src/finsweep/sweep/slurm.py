@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -55,9 +56,13 @@ class SlurmExecutor:
 
     @property
     def ranks(self) -> int:
-        """Where the user asks Slurm for GPUs in another way, only the job itself can count them."""
-        unknown = 1 if self._own_gpu_flags else self._node_gpus or devices.CPU_RANKS
-        return self._launch.nodes * (self._launch.ranks or self._settings["gpus_per_node"] or unknown)
+        asked = self._settings["gpus_per_node"] or self._settings["gpus_per_task"]
+        asked = asked or _gpus(self._settings["gres"] or self._additional.get("gres", ""))
+        return self._launch.nodes * (self._launch.ranks or asked or self._node_gpus or devices.CPU_RANKS)
+
+    @property
+    def has_gpus(self) -> bool:
+        return bool(self._own_gpu_flags or self._node_gpus)
 
     @property
     def _own_gpu_flags(self) -> bool:
@@ -80,8 +85,14 @@ class SlurmExecutor:
         return queue()
 
     def submit(self, job: Job) -> None:
+        after = [self._jobs[name] for name in set(job.borrowed.values()) & set(self._jobs)]
+        if self.holds(job) and not all(map(self.holds, after)):  # It waits for a submission that has failed.
+            _call(["scancel", "--quiet", str(slurm_id(job))])
+            del self._queued_at_start[str(slurm_id(job))]
+        if self._launch.vllm.mode == "server":  # The server holds one job's weights at a time.
+            after += list(self._jobs.values())[-1:]
         if not self.holds(job):
-            parents = [slurm_id(self._jobs[name]) for name in set(job.borrowed.values()) & set(self._jobs)]
+            parents = list(map(slurm_id, after))
             job.set_status(Status())
             write_json(
                 job.folder / "slurm.json", _sbatch(job.folder / "job.sbatch", self.script(job, parents))
@@ -92,7 +103,12 @@ class SlurmExecutor:
         """Queue a small job that writes the report, whatever becomes of this process."""
         flags = self._flags(job.out, "report", list(map(slurm_id, self._jobs.values())))
         flags = {name: value for name, value in flags.items() if name not in _GPU_FLAGS} | {"time": 30}
-        self._report = _sbatch(job.out / "report.sbatch", self._script(job, flags, "report", job.out))
+        for extra in ({}, {"gpus_per_node": 1}):  # Many GPU partitions refuse a job without one.
+            with suppress(UserError):
+                script = self._script(job, flags | extra, "report", job.out)
+                self._report = _sbatch(job.out / "report.sbatch", script)
+                return
+        print("Slurm refused the report's job. If this command ends first, repeat it to write the report.")
 
     def cancel_report(self) -> None:
         if self._report:
@@ -118,7 +134,7 @@ class SlurmExecutor:
         settings = self._settings
         flags = self._flags(job.folder, job.name, after) | {
             "time": settings["timeout_min"],
-            "nodes": self._launch.nodes,
+            "nodes": self._launch.nodes if any(s.kind in ("sft", "rl") for s in job.pending()) else 1,
             "ntasks_per_node": 1,
             "signal": f"B:USR2@{settings['signal_delay_s']}",
             "requeue": True,
@@ -145,22 +161,21 @@ class SlurmExecutor:
         }
 
     def _resources(self) -> dict[str, Any]:
-        """One GPU per rank where the partition has any, unless the user asked for GPUs themselves."""
-        if self._own_gpu_flags:
-            return {}
-        if not self._node_gpus:
-            return {"cpus_per_task": self._launch.ranks or devices.CPU_RANKS}
-        gpus = self._launch.ranks or self._node_gpus
-        return {"gpus_per_node": gpus} | (
-            {} if self._settings["cpus_per_gpu"] else {"cpus_per_task": 4 * gpus}
-        )
+        """One GPU and four CPUs per rank, where the user has not asked for them in another way."""
+        each = self.ranks // self._launch.nodes
+        if not self.has_gpus:
+            return {"cpus_per_task": each}
+        cpus = {} if self._settings["cpus_per_gpu"] else {"cpus_per_task": 4 * each}
+        return cpus | ({} if self._own_gpu_flags else {"gpus_per_node": each})
 
     @cached_property
     def _node_gpus(self) -> int:
         """A dry run away from the cluster assumes 8."""
         if not shutil.which("sinfo"):
             return 8
-        return node_gpus(_call(["sinfo", "--noheader", "--format=%P %G"]), self._settings["partition"])
+        return node_gpus(
+            _call(["sinfo", "--all", "--noheader", "--format=%P %G"]), self._settings["partition"]
+        )
 
     def _script(self, job: Job, flags: dict[str, Any], what: str, folder: Path) -> str:
         options = [
@@ -180,7 +195,7 @@ class SlurmExecutor:
                 "trap '' USR2  # Until the job can handle Slurm's warning, it must not die of it.",
                 *(self._settings["setup"] or []),
                 *(f"export {name}={shlex.quote(value)}" for name, value in variables.items()),
-                'export SRUN_CPUS_PER_TASK="${SLURM_CPUS_PER_TASK:-1}"',
+                'export SRUN_CPUS_PER_TASK="${SLURM_CPUS_PER_TASK:-$SLURM_CPUS_ON_NODE}"',
                 "exec " + shlex.join([sys.executable, "-u", "-m", "finsweep.sweep", what, str(folder)]),
                 "",
             ]
@@ -220,7 +235,10 @@ def node_gpus(listing: str, partition: str | None) -> int:
     """The GPUs of a partition's smallest GPU node, from lines of `partition gres`; `*` is the default."""
     lines = [line.split() for line in listing.splitlines()]
     wanted = partition.split(",") if partition else [name[:-1] for name, _ in lines if name.endswith("*")]
-    gres = " ".join(gres for name, gres in lines if name.rstrip("*") in wanted)
+    return _gpus(" ".join(gres for name, gres in lines if name.rstrip("*") in wanted))
+
+
+def _gpus(gres: str) -> int:
     return min(map(int, re.findall(r"\bgpu:(?:[^:,(\s]+:)?(\d+)(?![\w.:])", gres)), default=0)
 
 

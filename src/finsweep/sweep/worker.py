@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,7 +34,8 @@ class Worker:
 
     def run(self) -> Status:
         for number in STOP_SIGNALS:
-            signal.signal(number, lambda *_: self.job.stop_file.touch())
+            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+                signal.signal(number, lambda *_: self.job.stop_file.touch())
         with FileLock(self.job.folder / "lock"):
             self.job.stop_file.unlink(missing_ok=True)
             self._update()
@@ -127,7 +129,9 @@ def run_child(folder: Path, environment: dict[str, str]) -> None:
 
     def stop_with_parent() -> None:
         parent.join()
-        (folder / "stop").touch()
+        while True:  # A job that is still starting clears the requests that it finds.
+            (folder / "stop").touch()
+            time.sleep(0.5)
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
     Worker(enter(folder)).run()

@@ -10,7 +10,8 @@ from finsweep import prompts
 from finsweep.config.launch import NO_VLLM, VLLMConfig
 from finsweep.config.sampling import Sampling
 from finsweep.config.training import DPO, ModelConfig, PromptConfig
-from finsweep.errors import UserError
+from finsweep.disk import append_lines, read_lines
+from finsweep.errors import Stopped, UserError
 from finsweep.grading import Grader
 from finsweep.models.generation import generate
 from finsweep.models.loading import load_encoder
@@ -18,13 +19,15 @@ from finsweep.models.vllm_engine import load_generator
 from finsweep.records import Answer, Problem
 from finsweep.rewards import judged
 from finsweep.trainers.rows import Tally, shuffled
+from finsweep.trainers.session import Session
 
 _KINDS = {
     "data": "the verified trace against the last failed one",
     "sampled": "the verified trace against a wrong answer of the SFT model",
     "self": "a right answer of the SFT model against a wrong one",
 }
-_LEAST_PER_ROUND = 8
+_LEAST_PER_ROUND, _MOST_PER_ROUND = 4, 256
+_ROUNDS = "rounds.jsonl"
 
 
 class Pair(TypedDict):
@@ -44,17 +47,28 @@ def make_pairs(
     algo: DPO,
     grader: Grader,
     seed: int,
-    vllm: VLLMConfig = NO_VLLM,
+    session: Session | None = None,
 ) -> tuple[list[Pair], dict[str, Any]]:
-    """As many pairs as `algo` will train on, or as the problems yield, and a report of their kinds."""
+    """As many pairs as `algo` will train on, or as the problems yield, and a report of their kinds.
+
+    With a `session`, each round of problems is saved, and a later call continues from the last.
+    """
     algo = algo.for_model(model)
     assert algo.steps and algo.batch
-    maker = _Maker(parent, model, prompt, algo, grader, vllm)
+    maker = _Maker(parent, model, prompt, algo, grader, session.vllm if session else NO_VLLM)
+    saved = iter(read_lines(session.work / _ROUNDS) if session else ())
     waiting, wanted, tried = shuffled(problems, seed), algo.steps * algo.batch, 0
     pairs: list[Pair] = []
     while len(pairs) < wanted and tried < len(waiting):
-        some = waiting[tried : tried + max(wanted - len(pairs), _LEAST_PER_ROUND)]
-        pairs += maker.pairs(some, seed + (tried << 32))
+        some = waiting[tried : tried + min(max(wanted - len(pairs), _LEAST_PER_ROUND), _MOST_PER_ROUND)]
+        if session and session.should_stop():
+            raise Stopped(f"Stopped after {len(pairs)} of {wanted} pairs. The same command continues it.")
+        drafts = list(maker.drafts(some))
+        if (found := next(saved, None)) is None:
+            found = maker.completed(drafts, seed + (tried << 32))
+            if session:
+                append_lines(session.work / _ROUNDS, [found])
+        pairs += found
         tried += len(some)
     del pairs[wanted:]
     kinds = Counter(pair["kind"] for pair in pairs)
@@ -89,13 +103,12 @@ class _Maker:
     def policy(self) -> Any:
         return load_generator(self.parent, self.model, self.vllm, self.encoder.window)
 
-    def pairs(self, problems: list[Problem], seed: int) -> list[Pair]:
-        """The pairs of those problems that yield one, in the same order."""
-        drafts = list(self._drafts(problems))
+    def completed(self, drafts: list[tuple[Problem, Pair]], seed: int) -> list[Pair]:
+        """The pairs of those drafts that yield one, in the same order."""
         self._sample([(problem, pair) for problem, pair in drafts if not pair["rejected_ids"]], seed)
         return [pair for _, pair in drafts if pair["chosen_ids"] and pair["rejected_ids"]]
 
-    def _drafts(self, problems: list[Problem]) -> Iterator[tuple[Problem, Pair]]:
+    def drafts(self, problems: list[Problem]) -> Iterator[tuple[Problem, Pair]]:
         """Pairs holding what the data supplies, with an empty list for each response that it does not."""
         encoder, cfg = self.encoder, self.encoder.cfg
         for problem in problems:
