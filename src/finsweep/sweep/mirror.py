@@ -65,7 +65,7 @@ def check_agent(arms: int, searching: bool) -> None:
 
 def _log_job(job: Job, run: Run, ending: Ending) -> None:
     for stage in job.of_kind("sft", "rl")[-1:]:
-        reader, last, ended = LineReader(), {}, False
+        reader, last, ended = LineReader(), dict[str, float](), False
         while not ended:
             ended = ending.wait(0.5)
             folder = job.store.path(stage) if job.store.has(stage) else job.store.work(stage)

@@ -24,7 +24,7 @@ def workspace(entity: str, project: str, benchmarks: Sequence[str] = (), varied:
 
     method = wr.Config("method")
     scores = ["test/accuracy", *(f"test/{name}/accuracy" for name in benchmarks)]
-    axes = [*map(wr.Config, varied or ["algo"]), wr.SummaryMetric("dev/accuracy")]
+    axes: list[Any] = [*map(wr.Config, varied or ["algo"]), wr.SummaryMetric("dev/accuracy")]
     panels: dict[str, list[Any]] = {
         "Comparison": [
             *(wr.WeavePanelSummaryTable(table_name=name) for name in ("scores", "differences")),

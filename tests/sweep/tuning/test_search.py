@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import signal
 from collections import Counter
@@ -30,10 +31,24 @@ search:
   workers: 2
   final_seeds: [5]
 """
-LOOKUPS = """model=tiny data.ledger.questions=[lookup] data.ledger.train=1500 data.ledger.high=15
-    data.dev_share=0.1 sft.steps=120 sft.batch=8 sft.lr=1e-2 algo.steps=20 algo.lr=1e-3 algo.dev_problems=100
-    algo.max_new_tokens=24 eval.max_new_tokens=24 wandb.mode=disabled""".split()  # noqa: SIM905
-BAD_START = (WEIGHTS, *LOOKUPS, "reward.alpha3=-2", "search.space.reward.alpha3=interval(-2,2)")
+BAD_START = (
+    *(WEIGHTS, "reward.alpha1=-1", "search.space.reward.alpha1=interval(-2,2)"),
+    *("model=tiny", "wandb.mode=disabled", "data.sources={codes:{train:codes.csv,test_share:0.1}}"),
+    *("data.mix={codes:1}", "data.dev_share=0.1", "sft.steps=60", "algo.steps=20", "algo.lr=1e-3"),
+    *("algo.max_new_tokens=16", "eval.max_new_tokens=16"),
+)
+
+
+def write_codes(folder):
+    """Four questions with fixed answers. The teacher gets three in five wrong, so RL has much to gain."""
+    rng, rows = random.Random(0), []
+    for number in range(600):
+        gold, name = rng.choice(list(enumerate(("revenue", "cash", "debt", "equity"), 10)))
+        taught = gold + 10 * (rng.random() < 0.6)
+        context = f"Statement {number // 25} {number % 25}"
+        rows.append([context, f"Code of {name}?", gold, "Known.", taught])
+    table = pd.DataFrame(rows, columns=["context", "question", "gold", "trace", "response"])
+    table.to_csv(folder / "codes.csv", index=False)
 
 
 def trial_jobs(out):
@@ -69,7 +84,12 @@ def test_a_crashed_or_nan_trial_fails_alone(tmp_path):
 @pytest.fixture(scope="module")
 def searched(tmp_path_factory):
     folder = tmp_path_factory.mktemp("search")
-    print(finsweep(folder, "train", *BAD_START, "search.trials=12", "out=pruned").text)
+    write_codes(folder)
+    print(
+        finsweep(
+            folder, "train", *BAD_START, "search.trials=12", "search.final_seeds=[1,2]", "out=pruned"
+        ).text
+    )
     return folder
 
 
@@ -77,16 +97,16 @@ def searched(tmp_path_factory):
 def test_the_search_leaves_a_bad_weight_and_the_gain_holds_on_fresh_seeds(searched):
     out = searched / "pruned"
     study = study_in(out)
-    assert study.trials[0].params["reward.alpha3"] == -2
-    assert study.best_params["reward.alpha3"] > -1 and study.best_value > study.trials[0].value + 0.05
+    assert study.trials[0].params["reward.alpha1"] == -1
+    assert study.best_params["reward.alpha1"] > 0 and study.best_value > study.trials[0].value + 0.3
     assert len({job.stages[1].key for job in trial_jobs(out)}) == 1
 
     manifest, results = json.loads((out / "sweep.json").read_text()), pd.read_parquet(out / "results.parquet")
-    assert manifest["baseline"] == "grpo reward.alpha2=1.0 reward.alpha3=-2"
-    assert set(results["seed"].dropna()) == {1, 2, 3}
+    assert manifest["baseline"] == "grpo reward.alpha1=-1 reward.alpha2=1.0 reward.alpha3=0.1"
+    assert set(results["seed"].dropna()) == {1, 2}
     gaps = compare(out)
     (gain,) = gaps[gaps["method"].str.startswith("grpo")].itertuples()
-    assert gain.baseline == manifest["baseline"] and gain.diff > 0.05
+    assert gain.baseline == manifest["baseline"] and gain.diff > 0.3
     assert [section["title"] for section in manifest["sections"]] == ["Search history", "Importance"]
 
     again = request_of(searched, "+sweep=pruned/winner.yaml", "seed=1")[0].config
@@ -113,12 +133,13 @@ def test_pruning_lands_on_its_step_and_saves_two_fifths_of_them(searched):
 
 @pytest.mark.slow
 def test_a_killed_search_ends_as_an_unbroken_one_does(searched, tmp_path):
+    write_codes(tmp_path)
     for kind in ("model", "sft"):
         shutil.copytree(searched / "store" / kind, tmp_path / "store" / kind)
     words = (*BAD_START, "search.trials=3", "search.final_seeds=[1]", "model.checkpoint_seconds=0", "out=out")
     process = start(tmp_path, "train", *words)
     until(
-        lambda: stored(tmp_path / "store", "rl") and list(tmp_path.glob("store/rl/*.work/checkpoints/step-2"))
+        lambda: stored(tmp_path / "store", "rl") and list(tmp_path.glob("store/rl/*.work/checkpoints/step-*"))
     )
     os.killpg(process.pid, signal.SIGKILL)
     finish(process, expect=-signal.SIGKILL)

@@ -36,7 +36,7 @@ def write_search(attempts: Sequence[Attempt], objectives: Sequence[str], path: P
     with style.context(["default", STYLE]):
         shown = [(name, look) for name, look in _LOOKS.items() if any(a.look is look for a in attempts)]
         legend = [Line2D([], [], label=name, **look) for name, look in shown]
-        figure, axes = panels([*objectives, "At each trial's last step"], "Step", legend=legend)
+        figure, axes = panels([*objectives, "At each trial's last step"], "Step", gap=0.65, legend=legend)
         for attempt in attempts:
             steps, *shares = zip(*attempt.curve, strict=True)
             scores = [[100 * share for share in column] for column in shares]

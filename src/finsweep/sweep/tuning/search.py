@@ -206,7 +206,7 @@ def _executor(request: Request) -> Executor:
 def _check_benchmarks(request: Request) -> None:
     """Know before the search, not after it, that the winner can be scored. No test row is read."""
     cfg, reasons = request.config, []
-    names = data.benchmark_names(cfg.eval, as_sources(cfg))
+    names = [*data.benchmark_names(cfg.eval, as_sources(cfg)), *cfg.eval.also]
     for name in names:
         try:
             data.benchmark_inputs(name, cfg.data, data_dir=cfg.data_dir)

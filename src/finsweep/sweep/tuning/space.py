@@ -69,10 +69,11 @@ def read_range(key: str, written: str, composer: Composer) -> Range:
     override = composer.parse([f"{key}={written}"])[0]
     sweep = override._value
     if isinstance(sweep, IntervalSweep):
-        log, whole = "log" in sweep.tags, isinstance(sweep.start, int) and isinstance(sweep.end, int)
-        if sweep.start >= sweep.end or (log and sweep.start <= 0) or sweep.tags - {"log"}:
+        low, high, log = sweep.start or 0, sweep.end or 0, "log" in sweep.tags
+        whole = isinstance(sweep.start, int) and isinstance(sweep.end, int)
+        if low >= high or (log and low <= 0) or sweep.tags - {"log"}:
             raise UserError(f"{key}={written}: a range runs from low to high, above 0 if its one tag is log.")
-        return Range(low=sweep.start, high=sweep.end, log=log, whole=whole)
+        return Range(low=low, high=high, log=log, whole=whole)
     if isinstance(sweep, ChoiceSweep | RangeSweep):
         values = list(override.sweep_iterator(transformer=Transformer.encode))
         if values and all(value is None or isinstance(value, str | int | float) for value in values):
