@@ -1,7 +1,7 @@
 """A decision workflow: yes-or-no conditions that lead to an outcome."""
 
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
@@ -14,13 +14,17 @@ def _answer(value: Any) -> Any:
     return ("yes" if value else "no") if isinstance(value, bool) else value
 
 
+def _in_every_language(ask: Any) -> Any:
+    return dict.fromkeys(get_args(Language), ask) if isinstance(ask, str) else ask
+
+
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Condition(Section):
     """A question that one agent answers."""
 
-    ask: Text | dict[Language, Text] = Field(min_length=1)
+    ask: Annotated[dict[Language, Text], BeforeValidator(_in_every_language)] = Field(min_length=1)
     """The question, or one for each language."""
     if_yes: str
     """The condition or outcome that follows a yes."""
@@ -35,8 +39,6 @@ class Condition(Section):
         return values
 
     def question(self, language: Language) -> str:
-        if isinstance(self.ask, str):
-            return self.ask
         return self.ask.get(language) or next(iter(self.ask.values()))
 
 
