@@ -12,6 +12,8 @@ from support.transformers_server import MODEL, served_url
 from finsweep.data import load_problems
 from finsweep.disk import read_json
 
+pytestmark = pytest.mark.slow
+
 
 def test_one_command_trains_on_a_corpus_its_pairs_and_its_hard_cases(tmp_path):
     known = problems("ledger_zh_choice", train=60)
@@ -39,7 +41,6 @@ def test_one_command_trains_on_a_corpus_its_pairs_and_its_hard_cases(tmp_path):
     assert (tmp_path / "sweep" / "report" / "index.html").exists()
 
 
-@pytest.mark.slow
 def test_a_model_trained_on_merged_traces_is_compared_with_the_workflow(tmp_path):
     shared = ["data=synthetic_dialogues", "limit=24", "eval.max_new_tokens=48", "wandb.mode=disabled"]
     with OpenAIServer(auditor) as server:
@@ -69,7 +70,6 @@ def test_a_model_trained_on_merged_traces_is_compared_with_the_workflow(tmp_path
     assert re.search(rf"\nSFT +{100 * student.correct:.1f} .* 1.00 ", table)
 
 
-@pytest.mark.slow
 def test_local_models_teach_filter_and_walk_and_are_cached(tmp_path):
     words = [
         "corpus=fincot",
@@ -96,7 +96,6 @@ def test_local_models_teach_filter_and_walk_and_are_cached(tmp_path):
     assert results.cut_off.all() and results.response.str.contains("did not decide").all()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("recipe", "source"),
     [
