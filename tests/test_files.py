@@ -1,4 +1,5 @@
 import json
+from datetime import datetime
 
 import openpyxl
 import pytest
@@ -96,3 +97,20 @@ def test_missing_and_oversized_files(tmp_path, monkeypatch):
 def test_a_cell_may_hold_a_whole_filing(tmp_path):
     rows = [{"id": "1", "text": "word, " * 200_000}]
     assert read_rows(save(tmp_path / "a.csv", rows)) == rows
+
+
+@pytest.mark.parametrize(
+    "text", ['```csv\nid,gold\n1,"2,5"\n```\n', "| id | gold |\n|:---|---:|\n| 1 | 2,5|\n"]
+)
+def test_markdown_adds_no_row(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    assert [row["gold"] for row in read_rows(tmp_path / "a.csv", columns=["id", "gold"])] == ["2,5"]
+
+
+def test_a_workbook_reads_dates_and_percent_labels_as_shown(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["day", "rate"], [datetime(2021, 3, 31), 14.5]):
+        book.active.append(row)
+    book.active["B2"].number_format = '0.0"%"'
+    book.save(tmp_path / "a.xlsx")
+    assert read_rows(tmp_path / "a.xlsx") == [{"day": "2021-03-31", "rate": "14.5%"}]

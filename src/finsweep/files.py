@@ -3,8 +3,10 @@
 import csv
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +23,8 @@ Grid = Iterable[Sequence[Any]]
 MAX_BYTES = 8 << 30
 HEADER_WITHIN = 50
 """How many rows may stand above the header."""
+
+_FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*\Z", re.S)
 
 
 def read_table(path: str | Path, *, columns: Iterable[str] = ()) -> "pd.DataFrame":
@@ -87,6 +91,11 @@ def _filled(cell: Any) -> bool:
     return cell is not None and str(cell).strip() != ""
 
 
+def _is_rule(cell: Any) -> bool:
+    """The dashes under the header of a Markdown table."""
+    return isinstance(cell, str) and "---" in cell and not cell.strip("-: ")
+
+
 def _header(grid: Grid, wanted: list[str]) -> tuple[tuple[int, int], int]:
     """How well the likeliest header fits (wanted names, then named cells), and its position."""
     keys = {column_key(name) for name in wanted}
@@ -115,13 +124,15 @@ def _below_header(grid: list[Sequence[Any]], wanted: list[str], path: Path) -> l
             raise UserError(
                 f"{path}, row {number}: more cells than the header has. Quote text that holds the separator."
             )
-        if any(map(_filled, cells)) and cells != grid[at]:
+        if any(_filled(cell) and not _is_rule(cell) for cell in cells) and cells != grid[at]:
             rows.append({name: cells[i] for i, name in names.items() if i < len(cells) and cells[i] != ""})
     return [dict.fromkeys(names.values()) | row for row in rows]
 
 
 def _delimited(path: Path, wanted: list[str]) -> list[Row]:
     text = _text(path).removesuffix("\x1a")
+    if fenced := _FENCED.match(text):
+        text = fenced[1]
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     start = text[: 1 << 16]
     separator = max(",\t;|", key=lambda s: _header(csv.reader(io.StringIO(start), delimiter=s), wanted)[0])
@@ -154,16 +165,20 @@ def _workbook(path: Path, wanted: list[str]) -> list[Row]:
 
 
 def _cells(sheet: Any) -> Iterator[list[Any]]:
-    """A sheet's values. A percentage reads as it is shown, and a merged cell fills the rows that it spans."""
+    """A sheet's values. A merged cell fills the rows that it spans."""
     spans = {(row, area.min_col): area.start_cell for area in sheet.merged_cells for row, _ in area.left}
     for row in sheet.iter_rows():
-        cells = [spans.get((cell.row, cell.column), cell) for cell in row]
-        yield [
-            f"{cell.value * 100:.12g}%"
-            if "%" in cell.number_format and type(cell.value) in (int, float)
-            else cell.value
-            for cell in cells
-        ]
+        yield [_shown(spans.get((cell.row, cell.column), cell)) for cell in row]
+
+
+def _shown(cell: Any) -> Any:
+    """Excel keeps 14.5% as 0.145, and a date as its midnight. A % in quotes or after a \\ is only a label."""
+    if isinstance(cell.value, datetime) and cell.value.time() == time.min:
+        return cell.value.date().isoformat()
+    if "%" in cell.number_format and type(cell.value) in (int, float):
+        scales = "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format)
+        return f"{cell.value * (100 if scales else 1):.12g}%"
+    return cell.value
 
 
 def _json(path: Path, wanted: list[str]) -> list[Row]:

@@ -167,3 +167,9 @@ def test_bad_declarations(tmp_path):
         training_data(DataConfig(sources={"finqa": {"train": "a.csv"}}))
     with pytest.raises(ValueError, match="only one of"):
         benchmark("a.csv", format="finqa", columns=MAPPING)
+
+
+def test_options_keep_their_letters_in_any_order(tmp_path):
+    rows = [{"question": "Which is a liability?", "options": {"B": "Debt", "A": "Cash"}, "gold": "B"}]
+    (problem,) = benchmark(save(tmp_path / "a.json", rows)).problems
+    assert (problem.options, problem.gold) == (("Cash", "Debt"), "B")

@@ -136,7 +136,8 @@ def _options(cell: Any) -> tuple[str, ...]:
     if not _text(cell):
         return ()
     if isinstance(cell, dict):
-        cell = list(cell.values())
+        lettered = all(len(str(key)) == 1 for key in cell)  # the gold's B is the key B, wherever it stands
+        cell = [cell[key] for key in (sorted(cell, key=str) if lettered else cell)]
     options = [_text(option) for option in (cell if isinstance(cell, list) else [cell])]
     while options and not options[-1]:
         options.pop()
