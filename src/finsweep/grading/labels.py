@@ -1,10 +1,11 @@
 """Reads yes or no, a choice of options, and an ordering."""
 
 import re
+from itertools import takewhile
 
 from finsweep.grading.layout import hedged
 from finsweep.grading.reading import OR, Reader, Reading, is_alternative
-from finsweep.grading.text import sentences
+from finsweep.grading.text import HAN, sentences
 
 # Yes or no
 
@@ -19,10 +20,12 @@ _POLAR = re.compile(
 )
 _CLAUSE_START = re.compile(
     r"(?:^|[,;:/(\"']|--|\b(?:is|so|thus|therefore|hence"
-    r"|or|and|maybe|perhaps|be|say)\b|[为是或]|或者|因此|所以|说法|表述)"
+    r"|or|and|maybe|perhaps|be|say)\b|[为或]|是(?!否)|或者|因此|所以|说法|表述)"
     r"[\s\"']*",
     re.I,
 )
+_FINDING = re.compile(r"(?:存在|构成|发现|有)[^,;]{0,4}违规")
+_OPEN = re.compile("是否|有无|可能|若|如果|无法|不能|难以")
 _QUOTES = " \t\r\n:\"'([【「"
 
 
@@ -69,7 +72,14 @@ def _yes_no_prose(text: str) -> Reading[bool] | None:
             if is_alternative(part) and len(parts) > back + 1:
                 _verdict(_verdicts(part) | _verdicts(parts[-back - 2]))
             return last._replace(certain=first.value == last.value if first else not back)
-    return first
+    return first or _finding(parts[-1] if parts else "")
+
+
+def _finding(sentence: str) -> Reading[bool] | None:
+    """A compliance verdict in Chinese is often a statement, with no yes or no: 客服不存在违规行为."""
+    clauses = [clause for clause in re.split("[,;]", sentence) if not _OPEN.search(clause)]
+    leads = [clause[: found.end()] for clause in clauses if (found := _FINDING.search(clause))]
+    return _verdict({not re.search("[未没]|不(?!当|文明)", lead) for lead in leads}, certain=False)
 
 
 YES_NO = Reader(_yes_no_opening, _yes_no_prose)
@@ -78,7 +88,8 @@ YES_NO = Reader(_yes_no_opening, _yes_no_prose)
 
 # "A" and "I" before an ordinary word are English, not options.
 _ENGLISH = (
-    r"(?![AI] (?!(?:is|are|and|or|then|because|since|as|was|only|first|comes|followed|before)\b)[a-z]|I')"
+    r"(?![AI] (?!(?:is|are|and|or|then|because|since|as|was|only|first|comes|followed|before"
+    r"|given that|which|due to|here|for|with)\b)[a-z]|I')"
 )
 _LABEL = (
     rf"(?<![A-Za-z\d&/-](?=[A-J][A-Za-z]))(?<![A-Za-z\d]){_ENGLISH}[A-J]{{1,10}}(?![A-Za-z\d&]"
@@ -93,6 +104,12 @@ _LINK = (
 _RUN = re.compile(rf"{_ITEM}(?:{_LINK}{_ITEM}){{0,40}}")
 _LETTERS = re.compile(_LABEL)
 _EITHER = re.compile(rf"{OR}|maybe|possibly")
+_ALSO = re.compile(
+    r"\b([A-J])\)? ?(?:is also (?:possible|plausible)|(?:could|might|may) also|也有?可能)", re.A
+)
+_PREDICATE = re.compile(f"(?![均都两三四])[{HAN}]")
+_WORDED = re.compile(r"\(?([A-J])\) [Bb]oth [A-J] and [A-J]\b")
+_REASON = re.compile(r"\b(?:because|since|while|whereas|as)\b|因为|解析")
 _LOWER_CASE = re.compile(
     r"(?:option )?\(?[a-j]\)?(?:(?:[ ,、>→-]|and|or){1,6}\(?[a-j]\)?){0,9}(?=[.。]|\s*$)|\(?[a-j]\)"
 )
@@ -160,19 +177,31 @@ def _choice_opening(text: str, lead: str = "") -> Reading[str] | None:
     if not found:
         return None
     line, *lines = rest.split("\n")
-    if _REJECTED_AFTER.match(line):  # "the answer is B, A is wrong" chooses B
-        return _chosen(found[:1], certain=False) if lead and (len(found) == 1 or "," in text[:3]) else None
+    head, *others = text[: len(text) - len(rest)].split(",")
+    remark = len(others) == 1 and _PREDICATE.match(line) and not _AFFIRMED_AFTER.match(line)
+    if remark or _REJECTED_AFTER.match(line):  # "the answer is B, A is wrong" chooses B
+        return _chosen(_leading_run(head)[0], certain=False) if lead and (len(found) == 1 or others) else None
+    if worded := _WORDED.match(text):
+        return _chosen(worded[1])
     if (either := _EITHER.search(line)) and set(
         _leading_run(line[either.end() :].removeprefix(" be").lstrip("是"))[0]
     ) - set(found):
         raise hedged()
-    following = (
-        [other for other in lines if not _REJECTION.search(other)] if lines and lines[0].strip() else []
-    )
+    if set(_ALSO.findall(line)) - set(found):
+        raise hedged()
     labelled = text.lstrip(" \n:(")[1:2] in (".", ")", ":", "、")
-    return _chosen(
-        found + ("".join(_ENUMERATED.findall(line)) if labelled else "") + _listed_lines(following)
-    )
+    beside = "".join(_ENUMERATED.findall(_REASON.split(line)[0])) if labelled else ""
+    return _chosen(found + beside + _further_options(lines, labelled and len(line) > 1))
+
+
+def _further_options(lines: list[str], worded: bool) -> str:
+    """Lines that carry on the list of chosen options, as against sentences about the other options."""
+    lines = [line for line in lines if not _REJECTION.search(line)]
+    if not worded:
+        lines = list(takewhile(lambda line: len(line.strip()) < 4, lines))
+    elif lines and not lines[0].strip():
+        lines = list(takewhile(lambda line: not re.search("[.。:]", line.strip()[3:]), lines))
+    return _listed_lines(lines)
 
 
 def _choice_prose(text: str) -> Reading[str] | None:

@@ -55,7 +55,7 @@ _ANNOUNCEMENT = re.compile(
     r"|正确的?(?:选项|顺序|排序)应?[是为有:：]|####(?= ?-?[\d,.]{1,20}\s*$)"
 )
 _KEYWORDS = ("answer", "option", "choice", "order", "sequence", "答", "选", "正确", "####")
-_DENIED = re.compile(r"(?:wrong|incorrect|not the|错误的?)\s?$")
+_DENIED = re.compile(r"(?:wrong|incorrect|not the|(?:'t|not|might|may) think the|错误的?)\s?$")
 
 
 def split(response: str) -> Parts:
@@ -115,7 +115,7 @@ def last_announcement(text: str) -> re.Match[str] | None:
     if not starts:
         return None
     for match in reversed(list(_ANNOUNCEMENT.finditer(lowered, max(0, min(starts) - 8)))):
-        if not _DENIED.search(lowered[max(0, match.start() - 12) : match.start()]):
+        if not _DENIED.search(lowered[max(0, match.start() - 16) : match.start()]):
             return match
     return None
 

@@ -5,12 +5,13 @@ from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
 
+from finsweep.grading import direction
 from finsweep.grading.agreement import Finding, compare, restates
 from finsweep.grading.layout import NoAnswer, hedged
 from finsweep.grading.quantity import Quantity, Scale, scan
 from finsweep.grading.reading import OR, Reader, Reading, is_alternative
 from finsweep.grading.spelled import with_digits
-from finsweep.grading.text import sentences
+from finsweep.grading.text import ABOUT, leading_to, sentences
 
 
 class Role(IntEnum):
@@ -32,65 +33,58 @@ class Claim(NamedTuple):
     """It is the size of a fall or loss: "the decrease was 12%"."""
 
 
-def _before(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:{pattern})[\s:]*{_ABOUT}$", re.I)
-
-
-_ABOUT = (
-    r"(?:(?:about|approx\w*\.?|around|roughly|nearly|almost"
-    r"|exactly|only|just|an?|the|大?约为?|了|[~≈])\s*){0,2}"
-)
 _MONTH = (
     r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t?ember|ober)?\b\.?"
 )
 _OPERATOR = r"[-+*/^±]|\bx\b|\b(?:plus|minus|(?:divided|multiplied) by)\b|加上|减去|乘以|除以"
-_FALL = (
-    r"\b(?:decreas|declin|reduc|drop|shr[aiu]nk|contract(?:ed|ion)|f[ae]ll|down\b|lower\b|loss|lost|deficit"
-    r"|outflow|shortfall)\w*|下降|减少|下跌|降低|下滑|亏损|损失|降幅|跌幅|减幅|负增长|缩减|流出"
-)
-FALL = re.compile(_FALL, re.I)
-
-_DENIED = _before(
+_DENIED = leading_to(
     r"\bnot(?: be| equal to)?|n't(?: be)?|\bnever|\binstead of"
     r"|\bthan|\bat (?:least|most)|[<>≠]|不是|不为|而非|并非|不等于|[大小高低]于|至少"
+    r"|\b(?:over|above|below|under)(?= )|\bexceed(?:s|ed|ing)?|(?:^|\b(?:is|was|be) )up to|±|超过|不足|不到"
+    r"|(?:\bnot|n't) (?:think|believe) [^,;]{1,24}"
 )
+_BOUND_AFTER = re.compile(r" or (?:more|less|higher|lower|above|below)(?!\W*\w)|及?以[上下]")
 _OPERAND_BEFORE = re.compile(
     rf"(?:[\d%)\]元万亿]|illion|thousand)\s*(?:{_OPERATOR}|\btimes)[\s(\[]*$|\^$|\\sqrt\W*$", re.I
 )
 _OPERAND_AFTER = re.compile(rf"[\s)\]]*(?:(?:{_OPERATOR}|times)[\s(\[$¥€£-]*\.?\d|\^|\\(?:sqrt|pi))", re.I)
-_LABEL = _before(
+_LABEL = leading_to(
     rf"{_MONTH}|\b(?:step|note|table|item|page|year|quarter|day|month|tier|level|section|fy|per)|第|每"
 )
 _CALENDAR = re.compile(rf" ?(?:{_MONTH}|[月日号]|季度|decimal|d\.?p\b|significant|位小数)|-[a-z]|/\d", re.I)
 _DURATION = re.compile(
     r" ?(?:(?:fiscal |trading )?(?:year|month|quarter|week|day|period)s?\b|年|个月|天)", re.I
 )
-_PREPOSITION = _before(
+_PREPOSITION = leading_to(
     r"\b(?:from|versus|vs\.?|against|compared (?:to|with)"
     r"|over|on|in|for|at|with|after|given|assuming|using|if"
     r"|across|during|out of|including|excluding)|[从由较比按在]|\("
 )
-_ASSERTION = _before(
+_ASSERTION = leading_to(
     r"\b(?:is|was|are|were|be|been|by|equals?|equal to|totals?|total+ed|gives?|yields?|leaves?|gets?|reach\w*"
     r"|(?:comes?|came|amount\w*|works?|rounds?|rounded)(?: out)? to"
     r"|c[ao]mes? in at|(?:stands?|stood|valued|arrive\w*) at"
+    r"|accounts? for|accounted for|represent\w*|ma[kd]es? up|t(?:akes?|ook)"
     r"|result\w* in)|[=≈:为是得达]|等于|得到|达到|合计|共计?|增长|增加|上升|下降|减少"
 )
-_FELL = _before(rf"(?:{_FALL})(?: by| of| (?:in|from) [^,;]{{1,50}} (?:by|of))?")
-_FELL_AFTER = re.compile(rf"[ ,(]{{0,2}}(?:an? |net |的)?(?:{_FALL})(?! (?:from|of) [$\d])", re.I)
-_SUBJECT_FELL = re.compile(
-    rf"(?:{_FALL})[^,;=]{{0,70}}(?:\b(?:is|was|were|be|total\w*)|[为是达:])[\s:]*{_ABOUT}$", re.I
-)
-_OPENING = re.compile(rf"[\s:\"'\[(=]*{_ABOUT}(?:either|between|likely|probably|maybe)?\s*", re.I)
+_OPENING = re.compile(rf"[\s:\"'\[(=]*{ABOUT}(?:either|between|likely|probably|maybe)?\s*", re.I)
 _CONCLUSION = re.compile(
     r"\b(?:therefore|thus|hence|so|in conclusion|overall|finally)\b|因此|所以|综上|故|最终", re.I
 )
 _ASIDE = re.compile(
     r"\b(?:because|since|while|whereas|although|though|driven|due to|of which|where|when|assuming|given"
-    r"|based on|(?:up|down) from|compared)\b|因为|其中|由于|, ?[同环]比|\((?=[^()]*\)$)",
+    r"|based on|(?:up|down) from|compared|if|meaning)\b"
+    r"|因为|其中|由于|即每|意味着|, ?[同环]比|\((?=[^()]*\)$)",
     re.I,
 )
-_NOTE = re.compile(r"\W*(?:note\b|n\.b|for (?:reference|comparison)|注|说明)", re.I)
+_NOTE = re.compile(
+    r"\W*(?:note\b|n\.b|for (?:reference|comparison)|注|说明"
+    r"|(?:this|that|it) (?:\w+ )?(?:is|was) (?:calculated|computed|obtained|derived|found|determined)\b"
+    r"(?!.*(?:[=≈]|\b(?:result|giv|yield|equal|get|to be\b))))",
+    re.I,
+)
+_BASE = re.compile(r"(?:%|percent) of (?:[a-z'-]+ ){0,8}$", re.I)
+_CONDITION = re.compile(r"(?:^|; ?)(?:but |and )?(?:if\b(?! we (?:then|now))|若|如果)", re.I)
 _UNFINISHED = re.compile(r"(?:\b(?:the|an?|to|of|and|is|by|then|we|I|need)|需要|计算|然后|接下来|[,=:])$")
 _RELATIVE = re.compile(r" (?:more|less|higher|lower|above|below|increase|decrease|of)\b")
 _COMMENT = re.compile(r"\W*(?:(?:this|that|it|which)\b|这|其中)", re.I)
@@ -101,7 +95,8 @@ _REFUSAL = re.compile(
     re.I,
 )
 _EITHER = re.compile(rf"{OR}|\b(?:maybe|perhaps|otherwise|(?:could|might) be)\b|否则", re.I)
-_LISTED = re.compile(rf"[\s\"',;、/|~至到和与±-]*(?:(?:and|to)\b)?[\s\"']*{_ABOUT}", re.I)
+_LISTED = re.compile(rf"[\s\"',;、/|~至到和与±-]*(?:(?:and|to)\b)?[\s\"']*{ABOUT}", re.I)
+_MOVED = re.compile(r"(?<!range )(?<!ranges )from\W*\|[^|]*$|\bby \| to $")
 _DECIMAL = re.compile(r"\.0*[1-9]")
 _EQUALS = re.compile(r"[=≈→]")
 
@@ -111,7 +106,7 @@ def check(claim: Claim, gold: Quantity, unit: Scale | None, question: str, worki
     inexact = bool(_DECIMAL.search(working))
     if not (claim.fell or claim.magnitude) or claim.quantity.number < 0:
         return compare(claim.quantity, gold, unit, inexact=inexact)
-    size_was_asked = bool(FALL.search(question)) if question else claim.magnitude
+    size_was_asked = direction.asks_size_of_fall(question) if question else claim.magnitude
     answer = claim.quantity if size_was_asked and gold.number > 0 else -claim.quantity
     found = compare(answer, gold, unit, inexact=inexact)
     return found._replace(certain=False) if found.reason == "wrong sign" else found
@@ -121,9 +116,14 @@ def is_year(quantity: Quantity, text: str) -> bool:
     return 1900 <= quantity.number <= 2100 and quantity.end - quantity.start == 4
 
 
+def _is_bound(quantity: Quantity, text: str) -> bool:
+    before = text[max(0, quantity.start - 40) : quantity.start]
+    return bool(_DENIED.search(before) or _BOUND_AFTER.match(text, quantity.end))
+
+
 def role(quantity: Quantity, text: str) -> Role:
     before, end = text[max(0, quantity.start - 40) : quantity.start], quantity.end
-    if _OPERAND_AFTER.match(text, end) or _OPERAND_BEFORE.search(before) or _DENIED.search(before):
+    if _OPERAND_AFTER.match(text, end) or _OPERAND_BEFORE.search(before) or _is_bound(quantity, text):
         return Role.DENIED
     asserted = _ASSERTION.search(before)
     if not quantity.dimension:
@@ -133,20 +133,20 @@ def role(quantity: Quantity, text: str) -> Role:
             return Role.TIME
         if _CALENDAR.match(text, end) or _LABEL.fullmatch(before[before.rstrip().rfind(" ") + 1 :]):
             return Role.TIME
-        if not asserted and (_DURATION.match(text, end) or before.endswith(("第", "每"))):
+        period = quantity.step == 1 and _DURATION.match(text, end)  # 45.6 days is a result
+        if not asserted and (period or before.endswith(("第", "每"))):
             return Role.TIME
     if asserted:
         return Role.ASSERTED
-    return Role.BACKGROUND if _PREPOSITION.search(before) else Role.MENTIONED
+    is_base = _BASE.search(text, max(0, quantity.start - 80), quantity.start)  # "25% of the $400 total"
+    return Role.BACKGROUND if is_base or _PREPOSITION.search(before) else Role.MENTIONED
 
 
 def _reading(chosen: Quantity, found: list[Quantity], text: str, lead: str, certain: bool) -> Reading[Claim]:
     _refuse_hedge(chosen, found, text)
     before = (lead + text[: chosen.start])[-100:]
-    fell = magnitude = False
-    if FALL.search(before + text[chosen.end : chosen.end + 24]):
-        fell = bool(_FELL.search(before) or _FELL_AFTER.match(text, chosen.end))
-        magnitude = not fell and bool(_SUBJECT_FELL.search(sentences(before + "|")[-1][:-1]))
+    fell = direction.fell(before, text[chosen.end : chosen.end + 32])
+    magnitude = not fell and direction.is_size_of_fall(before)
     written = text[chosen.start : chosen.end]
     return Reading(
         Claim(chosen, fell, magnitude), f"-{written}" if fell and chosen.number > 0 else written, certain
@@ -160,11 +160,10 @@ def _refuse_hedge(chosen: Quantity, found: list[Quantity], text: str) -> None:
         if chosen is not first and chosen is not second:
             continue
         between = text[first.end : second.start]
-        listed = _LISTED.fullmatch(between) and not re.search(
-            r"(?<!range )(?<!ranges )from\W*$", text[: first.start]
-        )
+        listed = _LISTED.fullmatch(between) and not _MOVED.search(text[: first.start] + "|" + between)
         alike = len({first.dimension, second.dimension} - {None}) < 2
-        if alike and (listed or _EITHER.search(between)) and not restates(first, second):
+        ranged = text.endswith("between ", 0, first.start) or text.startswith("之间", second.end)
+        if alike and (listed or _EITHER.search(between)) and (ranged or not restates(first, second)):
             raise hedged()
     if any(not restates(chosen, other) for other in found[2:]) and _only_values(found, text):
         raise hedged()
@@ -183,7 +182,7 @@ def _only_values(found: list[Quantity], text: str) -> bool:
 
 def _quantities(sentence: str) -> tuple[str, list[Quantity]]:
     found = scan(sentence)
-    if all(is_year(quantity, sentence) for quantity in found):
+    if all(is_year(quantity, sentence) or _is_bound(quantity, sentence) for quantity in found):
         sentence = with_digits(sentence)
         found = scan(sentence)
     return sentence, found
@@ -257,10 +256,7 @@ def _prose(text: str) -> Reading[Claim] | None:
             if not back and len(part.split()) > 3 and text.rstrip()[-1].isalpha():
                 raise NoAnswer("the response breaks off before an answer", certain=False)
             continue
-        if back + 1 < len(parts) and (is_alternative(part) or (_bare(part) and _bare(parts[-back - 2]))):
-            earlier = _asserted(*_quantities(parts[-back - 2]))[1]
-            if earlier and not restates(earlier.value.quantity, reading.value.quantity):
-                raise hedged()
+        _refuse_other_case(reading, part, parts[-back - 2] if back + 1 < len(parts) else "")
         comment = _COMMENT.match(sentence) and not _CONCLUSION.search(sentence) and rank < Role.ASSERTED
         if rank > Role.TIME and not comment and not _NOTE.match(sentence):
             return reading._replace(certain=reading.certain and not back)
@@ -268,6 +264,17 @@ def _prose(text: str) -> Reading[Claim] | None:
         if _CONCLUSION.search(sentence):
             break
     return fallback
+
+
+def _refuse_other_case(reading: Reading[Claim], part: str, previous: str) -> None:
+    """A different value just before voids it, as an alternative, in a bare list, or under another "if"."""
+    if ";" in part and len(_CONDITION.findall(part)) > 1:
+        previous = part.rpartition(";")[0]
+    branches = _CONDITION.search(part) and _CONDITION.match(previous)
+    if branches or is_alternative(part) or (_bare(part) and _bare(previous)):
+        earlier = _asserted(*_quantities(previous))[1]
+        if earlier and not restates(earlier.value.quantity, reading.value.quantity):
+            raise hedged()
 
 
 def _same(first: Claim, second: Claim) -> bool:

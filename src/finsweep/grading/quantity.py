@@ -20,7 +20,7 @@ PERCENT = Scale(0.01, "rate")
 _SCALE_NAMES = {
     PERCENT: "%|percent|per cent|pct|percentage point|percent point|pp|ppt|个百分点|百分点",
     Scale(1e-3, "rate"): "‰|per mille",
-    Scale(1e-4, "rate"): "bp|basis point|个基点|基点",
+    Scale(1e-4, "rate"): "bp|basis point|个基点|基点|个bp",
     Scale(0.01): "cent|¢|美分",
     Scale(1e2): "hundred",
     Scale(1e3): "thousand|k|千",
@@ -101,7 +101,8 @@ _PREFIX = re.compile(
 )
 _SUFFIX = re.compile(
     r"(?P<close> ?\))?"
-    rf"(?:(?P<gap> {{0,2}}|-| ?\((?:in )?| in )(?P<scale>{_any_of(SCALES)})(?:s?(?![a-z])|(?<![a-z])))?"
+    r"(?:(?P<gap> {0,2}|-| ?\((?:单位: ?|(?:usd|us\$|\$|rmb) )?(?:in )?|,? in )"
+    rf"(?P<scale>{_any_of(SCALES)})(?:s?(?![a-z])|(?<![a-z])))?"
     rf"(?: ?(?:of )?(?P<currency>{_any_of(_CURRENCIES)})(?:s?(?![a-z\d])|(?<![a-z$¥€£₹]))(?! ?\(?\d))?"
     r"(?P<end> ?\))?",
     re.I,

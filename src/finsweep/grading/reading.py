@@ -11,7 +11,10 @@ from finsweep.grading.text import plain, sentences
 
 T = TypeVar("T")
 
-OR = r"\bor\b|\balternatively\b|\b(?:could|might|may|can) also\b|\balso possible\b|或|也可能|也许|还是|也可以"
+OR = (
+    r"\bor\b|\balternatively\b|\b(?:could|might|may|can) also\b|\balso possible\b"
+    "|或[者许]?|也可能|也许|还是|也可以"
+)
 _ALTERNATIVE = re.compile(
     rf"\W*(?:(?:but |and )?(?:it|this|that|the answer) |但是?|答案)?(?:{OR}|maybe|perhaps)", re.I
 )
@@ -19,6 +22,12 @@ _ENDS_IN_OR = re.compile(rf"(?:{OR})[\s$(]*$", re.I)
 _CORRECTION = re.compile(
     r"\b(?:wait|actually|sorry|correct(?:ion|ed|ing)|mistake|no|final|therefore|thus|so|round\w*)\b"
     "|不对|更正|最终|因此|所以",
+    re.I,
+)
+_RETRACTION = re.compile(
+    r"\b(?:I meant|I (?:misread|miscalculated|used the wrong|made an? (?:mistake|error))|my mistake"
+    r"|correction:|(?:wait|no|hmm),? (?:that|this)(?:'s| is) (?:wrong|incorrect|not right)|no,? wait"
+    r"|(?:wait|sorry),? (?:actually,? )?it(?:'s| is| should be))|[算看]错了|更正:|等等,不对",
     re.I,
 )
 
@@ -46,6 +55,8 @@ class Reader(Generic[T]):
                 found = self.opening(text, lead) or self.prose(text)
             elif not (found := self.opening(text, lead) or self.prose(plain(statement.box))):
                 raise NoAnswer("the box holds no answer of the expected kind", certain=False)
+            if found and (revised := self._revision(text)) and not self.same(found.value, revised.value):
+                return revised._replace(certain=False)
             if found:
                 self._refuse_rivals(found, _rivals(statement, lead, text))
                 return found
@@ -53,6 +64,11 @@ class Reader(Generic[T]):
         if found := self.prose(text):
             return found
         raise NoAnswer("no final answer was found", certain=False)
+
+    def _revision(self, text: str) -> Reading[T] | None:
+        """The answer that follows an admission of error. A mere "let me check" takes nothing back."""
+        *retracted, rest = _RETRACTION.split(text)
+        return self.prose(rest.strip()) if retracted else None
 
     def _refuse_rivals(self, found: Reading[T], rivals: Iterator[str]) -> None:
         for rival in rivals:
@@ -65,6 +81,10 @@ def is_alternative(sentence: str) -> bool:
     return bool(_ALTERNATIVE.match(sentence))
 
 
+def _cues(sentence: str) -> set[str]:
+    return set(_CORRECTION.findall(sentence.lower()))
+
+
 def _rivals(statement: Statement, lead: str, text: str) -> Iterator[str]:
     """Neighbouring text that offers an answer beside the statement's, and not in place of it."""
     yield from (sentence for sentence in sentences(text)[1:3] if is_alternative(sentence))
@@ -74,10 +94,10 @@ def _rivals(statement: Statement, lead: str, text: str) -> Iterator[str]:
         yield current[: ending.start()] or previous
     elif is_alternative(current):
         yield previous
-    elif not _CORRECTION.search(current):
+    elif _cues(current) <= _cues(previous):  # a second "final answer" is no more final than the first
         own = last_announcement(current)
         earlier = f"{previous}. {current[: own.start()] if own else ''}"
-        if (spoken := last_announcement(earlier)) and not _CORRECTION.search(earlier, spoken.end()):
+        if (spoken := last_announcement(earlier)) and not _CORRECTION.search(previous, spoken.end()):
             yield earlier[spoken.end() :].strip()
         elif statement.box is not None:
             line = statement.lead.rpartition("\n")[2]

@@ -26,10 +26,10 @@ _ENGLISH = re.compile(
 _DIGIT = f"[{''.join(_DIGITS)}]"
 # A numeral is told from a word like 一般 or 十分 by what stands on both sides of it.
 _CHINESE = re.compile(
-    rf"(?:^|(?<=[为是约有了占共达计之负长降少加:\s]))(?P<whole>(?:{_DIGIT}"
+    rf"(?:^|(?<=[为是约有了占共达计之负长降少加币:\s]))(?P<whole>(?:{_DIGIT}"
     rf"|[十拾])(?:{_DIGIT}|[十百千拾佰仟万亿]){{0,24}}?)"
-    rf"(?:点(?P<decimals>{_DIGIT}{{1,8}}))?(?P<tenths>成)?(?=[万亿]{{0,2}}(?:[元美个倍年天家股次人项,.。\s]"
-    r"|$))"
+    rf"(?:点(?P<decimals>{_DIGIT}{{1,8}}))?(?P<tenths>成)?(?P<scale>[万亿]{{0,2}})"
+    r"(?=[元美个倍年天家股次人项,.。\s]|$)"
 )
 
 
@@ -47,10 +47,12 @@ def _english(match: re.Match[str]) -> str:
 
 
 def _chinese(match: re.Match[str]) -> str:
-    whole = list(match["whole"])
+    whole, scale = list(match["whole"]), match["scale"]
+    if "亿" in whole:  # the 万 of 三亿二千万 scales only the 二千
+        whole, scale = [*whole, *scale], ""
     if len(whole) > 1 and all(char in _DIGITS for char in whole):  # a year is read digit by digit
-        return "".join(str(_DIGITS[char]) for char in whole)
-    return _written(whole, list(match["decimals"] or ""), _DIGITS) + ("0%" if match["tenths"] else "")
+        return "".join(str(_DIGITS[char]) for char in whole) + scale
+    return _written(whole, list(match["decimals"] or ""), _DIGITS) + ("0%" if match["tenths"] else scale)
 
 
 def _written(whole: list[str], decimals: list[str], digits: dict[str, int]) -> str:

@@ -6,6 +6,10 @@ import unicodedata
 from finsweep.records import Language
 
 HAN = "\u4e00-\u9fff"
+ABOUT = (
+    r"(?:(?:about|approx\w*\.?|around|roughly|nearly|almost"
+    r"|exactly|only|just|an?|the|大?约为?|了|[~≈])\s*){0,2}"
+)
 
 # Applied before NFKC, which would turn 10² into 102 and a thin space into a gap between two numbers.
 _SYMBOLS = str.maketrans(
@@ -34,6 +38,11 @@ _NOT_ABBREVIATED = "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS.split(
 _SENTENCE_END = re.compile(rf"[.。\n!?](?:(?<=[。\n])|(?<=[!?])(?!\))|(?=\s|$){_NOT_ABBREVIATED})")
 _NUMBERING = re.compile(r"^[ \t#]{0,12}(?:\d{1,2}[.)](?= +\D)|\d{1,2}、(?=\D)|\(\d\)(?= ?[^\W\d]))", re.M)
 _BULLET = re.compile(r"^[ \t]{0,12}[-*•] +", re.M)
+
+
+def leading_to(pattern: str) -> re.Pattern[str]:
+    """Finds the pattern at the end of the text before a number, with at most an "about" between them."""
+    return re.compile(rf"(?:{pattern})[\s:]*{ABOUT}$", re.I)
 
 
 def narrow(text: str) -> str:
