@@ -8,6 +8,7 @@ from support.transformers_server import MODEL, served_url
 from finsweep.config.llm import JudgeConfig
 from finsweep.errors import Stopped
 from finsweep.grading import Grader
+from finsweep.grading.logic import check_logic
 from finsweep.records import Problem
 
 PROFIT = Problem("p", "What was the profit?", "Revenue 45. Costs 12.", "33", "numeric")
@@ -76,8 +77,15 @@ def test_the_logic_judge_reads_the_document_and_not_the_gold(tmp_path):
         problems = [PROFIT, PROFIT, replace(CAUSE, gold="GOLD")]
         verdicts = grader(server, tmp_path).logic(problems, [sound, slip, PARAPHRASE])
     assert [verdict.correct for verdict in verdicts] == [True, False, True]
-    [request] = map(str, server.requests)
-    assert CAUSE.context in request and "SECRET" in request and "GOLD" not in request
+    [request] = (text for text in map(str, server.requests) if "SECRET" in text)
+    assert len(server.requests) == 2 and CAUSE.context in request and "GOLD" not in request
+
+
+def test_the_logic_judge_can_refuse_right_arithmetic_on_the_wrong_figures(tmp_path):
+    response = "<think>45 + 12 = 57.</think><answer>57</answer>"
+    assert check_logic(PROFIT, response).correct
+    with OpenAIServer('{"reason": "Costs are added.", "verdict": false}') as server:
+        assert grader(server, tmp_path).logic([PROFIT], [response])[0].correct is False
 
 
 def test_fin_o1_always_has_the_number_extracted(tmp_path):

@@ -59,6 +59,8 @@ UNSOUND = [
     ("1 + 1 = 2.", "2"),
     ("4 * 7 = 28.", "28"),
     ("28 + 0 = 28.", "28"),
+    ("45 / 45 = 1. 1 / 4 = 0.25.", "25%"),
+    ("45 - 45 = 0. 0 + 100 = 100. 100 / 8 = 12.5.", "12.5"),
     ("40 + 19 = 59. The profit is 28.", "28"),
     ("45 - 40 = 6. 6 / 40 = 0.15.", "15%"),
     ("45 + 17 = 63. 45 - 17 = 28.", "28"),
@@ -87,7 +89,7 @@ def test_an_unsound_trace_is_not(trace, answer):
 
 def test_verdicts_change_only_with_the_version():
     verdicts = [(v.correct, v.certain) for v in (check(*case) for case in SOUND + UNSOUND)]
-    assert (VERSION, hashlib.sha256(repr(verdicts).encode()).hexdigest()[:12]) == (1, "0e3389e7d919")
+    assert (VERSION, hashlib.sha256(repr(verdicts).encode()).hexdigest()[:12]) == (1, "6a92acd565b4")
 
 
 def test_steps_must_lead_to_the_chosen_option_and_options_are_not_operands():

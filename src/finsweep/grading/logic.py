@@ -47,7 +47,10 @@ class _Unsound(Exception):
 
 
 def check_logic(problem: Problem, response: str) -> Verdict:
-    """Whether the reasoning supports the response's own answer. The gold plays no part."""
+    """Whether the reasoning supports the response's own answer. The gold plays no part.
+
+    A pass is never certain: only a judge can tell whether the figures are the ones that were asked about.
+    """
     try:
         reasoning, final = split(response)
         if len(reasoning) + len(final) > LONGEST_TRACE:
@@ -194,7 +197,7 @@ class _Trace:
         """True for a figure of the document or an earlier result, False for a constant."""
         quantity = operand.quantity
         size = abs(quantity.number)
-        if _is(quantity, self.results, signed=False) or (self.in_document(quantity) and size not in (0, 1)):
+        if size not in (0, 1) and self._known(quantity):  # x - x and x / x would launder any constant
             return True
         if size in (_FACTORS if operand.scales else _ADDED_CONSTANTS) or self._known(quantity):
             return False
@@ -262,7 +265,7 @@ def _quoted(problem: Problem, reasoning: str, final: str) -> str | None:
 
 def _reached(answer: Quantity, written: str, trace: _Trace, *, signed: bool) -> Verdict:
     if _is(answer, trace.results, signed=signed):
-        return Verdict(True, written, "the steps are right and lead to the answer", trace.calculated)
+        return Verdict(True, written, "the steps are right and lead to the answer", certain=False)
     if trace.calculated:
         raise _Unsound("the steps do not lead to the answer")
     if not _is(
