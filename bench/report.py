@@ -22,6 +22,9 @@ from finsweep.stats.items import Items
 
 RESPONSE_CHARACTERS = 1000
 RESAMPLES = 9999
+FIRST_ITEM = """new MutationObserver(() => {
+  if (!window.listed && document.querySelector("#list details")) window.listed = performance.now();
+}).observe(document, { childList: true, subtree: true })"""
 REPORT = "import sys; from finsweep.report import report; report([sys.argv[1]])"
 
 
@@ -48,12 +51,11 @@ def time_report(folder: Path, n: int) -> None:
 
 def time_page(path: Path) -> None:
     with chromium() as browser:
-        page, start = browser.new_page(), time.perf_counter()
-        page.goto(path.as_uri(), wait_until="commit")
-        page.wait_for_selector("#list details")
-        usable = time.perf_counter() - start
-        page.wait_for_load_state()
-        size, whole = path.stat().st_size / 1e6, time.perf_counter() - start
+        page = browser.new_page()
+        page.add_init_script(FIRST_ITEM)
+        page.goto(path.as_uri())
+        usable, whole = page.evaluate("[window.listed / 1000, performance.now() / 1000]")
+        size = path.stat().st_size / 1e6
         print(f"Page of {size:.0f} MB: in use after {usable:.2f} s, all answers read after {whole:.2f} s")
 
 

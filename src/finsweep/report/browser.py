@@ -2,7 +2,6 @@
 
 import base64
 import json
-import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from isal import isal_zlib
 from pydantic import TypeAdapter
 
 from finsweep.report.analysis import Analysis
@@ -87,7 +87,7 @@ def _chunks(
         items: dict[int, list[Any]] = {}
         for item, *answer in zip(*(c.to_numpy().tolist() for c in answers.take(own).columns), strict=True):
             items.setdefault(item, [asked["question"][item], asked["gold"][item], []])[2].append(answer)
-        return base64.b64encode(zlib.compress(JSON.dump_json(items), level=1)).decode()
+        return base64.b64encode(isal_zlib.compress(JSON.dump_json(items))).decode()
 
     with ThreadPoolExecutor(PACKING_THREADS) as pool:
         yield from pool.map(pack, np.split(order, starts))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
+from pyarrow.parquet import ParquetFile
 from pydantic import BaseModel, ValidationError
 
 from finsweep.errors import UserError
@@ -136,7 +137,9 @@ def _file(path: Path, columns: Mapping[str, str], one_of_several: bool = False) 
 def _parquet(path: Path) -> pd.DataFrame:
     """Parquet is typed already, so a large sweep can stay in columns and skip `read_table`'s objects."""
     try:
-        return pd.read_parquet(path)
+        with ParquetFile(path) as file:
+            table: pd.DataFrame = file.read().to_pandas()
+            return table
     except (OSError, ValueError) as error:
         raise UserError(f"{path} cannot be read as Parquet: {error}") from None
 
