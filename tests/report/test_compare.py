@@ -128,12 +128,20 @@ def test_two_sweeps_share_a_run_or_name_it_apart(tmp_path, rows):
     assert len(load(folders, {}).sweep.runs) == 1 + 3 + 3 + 3
 
 
+def test_a_response_cut_inside_a_character(tmp_path):
+    lines = [{"model": m, "id": 1, "label": m == "b", "response": "so \ud83d"} for m in "ab"]
+    (tmp_path / "r.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert compare(tmp_path / "r.jsonl")["diff"].item() == 1
+
+
 def test_unclear_input_names_the_fix():
     rows = verdicts(sft=[1, 0], a=[1, 1]).rename(columns={"correct": "label"})
     with pytest.raises(UserError, match=r"label or score.*--map correct="):
         compare(rows.assign(score=1))
     with pytest.raises(UserError, match=r"row 1: 'score' is '0\.5'"):
         compare(rows.assign(score=0.5), columns={"correct": "score"})
+    with pytest.raises(UserError, match="more than one column 'label'"):
+        compare(pd.concat([rows, rows["label"]], axis=1))
     with pytest.raises(UserError, match="Did you mean 'sft'"):
         compare(rows, "sfr")
 
@@ -142,7 +150,7 @@ def test_harness_logs(tmp_path):
     request = {"gen_args_0": {"arg_0": "Q: 2 + 2?", "arg_1": {"max_gen_toks": 256}}}
     for model, right in (("org__small", 4), ("org__wide", 8)):
         lines = [
-            {"doc_id": i, "doc": {}, "target": "4", "arguments": request, "resps": [["It is 4"]]}
+            {"doc_id": i, "doc": {}, "target": "4", "arguments": request, "resps": [["It is 4 \ud83d"]]}
             | {
                 "filtered_resps": ["4"],
                 "filter": name,
@@ -187,3 +195,5 @@ def test_published_gaps_come_from_the_studies(capsys):
 def test_the_plan_names_each_gap():
     text = planned_gap({"finqa": 1147, "small": ["a", "a", ""] * 30}, 1)
     assert "finqa (1,147 items): 4.1 points" in text and "average" in text and "checkpoints" in text
+    assert "luck of the seed" in text and "3 seeds, " in text
+    assert "10 seeds, 3.1 points; any number, 2.6 points" in planned_gap({"finqa": 1147}, 5)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from finsweep.errors import UserError, unknown
-from finsweep.report.wording import printable
+from finsweep.report.wording import encodable, printable
 
 REQUIRED = ("method", "item", "correct")
 NAMES = ("method", "seed", "benchmark", "item", "cluster", "sample", "grader", "max_new_tokens")
@@ -59,6 +59,8 @@ def standardise(table: pd.DataFrame, mapping: Mapping[str, Any], origin: str) ->
     """Every column of COLUMNS: flags and counts as floats (NaN if unknown), the rest as text ("")."""
     if table.empty:
         raise UserError(f"{origin} has no rows.")
+    if twice := set(table.columns[table.columns.duplicated()]) & set(mapping.values()):
+        raise UserError(f"{origin} has more than one column '{min(twice)}'.")
     table = table.reset_index(drop=True)
     out = pd.DataFrame(index=table.index)
     for name in COLUMNS:
@@ -66,7 +68,7 @@ def standardise(table: pd.DataFrame, mapping: Mapping[str, Any], origin: str) ->
         if name not in mapping:
             out[name] = float("nan") if numeric else ""
         elif name in TEXTS:
-            out[name] = table[mapping[name]].astype("str").fillna("")
+            out[name] = _texts(table[mapping[name]])
         else:
             read = _flag if name in FLAGS else _count if numeric else _setting if name in NUMBERED else _name
             out[name] = _convert(table[mapping[name]], read, origin).astype(float if numeric else "str")
@@ -77,6 +79,12 @@ def standardise(table: pd.DataFrame, mapping: Mapping[str, Any], origin: str) ->
     out["cluster"] = out["cluster"].mask(out["cluster"].str.lower().isin(BLANKS), "")
     out["private"] = (out["private"] == 1) | out["benchmark"].str.contains("gpqa", case=False)
     return out
+
+
+def _texts(column: pd.Series) -> pd.Series:
+    if column.dtype == object:
+        column = column.map(encodable, na_action="ignore")
+    return column.astype("str").fillna("")
 
 
 def _convert(column: pd.Series, read: Callable[[Any], Any], origin: str) -> pd.Series:
@@ -103,7 +111,7 @@ def plain(column: Any) -> str:
 
 def _name(value: Any) -> str:
     whole = isinstance(value, float) and value.is_integer()
-    return " ".join(printable(str(int(value) if whole else value)).split())
+    return " ".join(printable(encodable(int(value) if whole else value)).split())
 
 
 def _setting(value: Any) -> str:

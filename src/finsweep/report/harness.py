@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from finsweep.errors import UserError, unknown
+from finsweep.report.wording import encodable
 
 PATTERN = "samples_*.jsonl"
 METRICS = ("exact_match", "acc", "acc_norm", "math_verify", "em")
@@ -77,7 +78,7 @@ def _request(arguments: Any) -> tuple[str, Any]:
 def _text(nested: Any) -> str:
     """The generated text; or, where options were ranked by likelihood, the number of the likeliest."""
     if not isinstance(nested, list):
-        return nested if isinstance(nested, str) else ""
+        return encodable(nested) if isinstance(nested, str) else ""
     options = [option[0] if isinstance(option[0], list) else option for option in nested if _filled(option)]
     if len(options) > 1 and all(str(option[-1]) in ("True", "False") for option in options):
         return f"option {max(range(len(options)), key=lambda i: float(options[i][0]))}"

@@ -56,12 +56,8 @@ def planned_gap(
     if seeds == 1:
         lines.append("  These leave out the luck of the seed, which a claim about methods must allow for.")
     on = "the average" if len(names) > 1 else names[0]
-    more = ", ".join(f"{points(names, n, comparisons)} with {n}" for n in (3, 5, 10) if n > seeds)
-    floor = points(names, MANY_SEEDS, comparisons)
-    lines.append(
-        f"  Between methods, on {on}: {more + ' seeds, ' if more else ''}at best {floor} on these items."
-    )
-    assumed = (
-        f"  Assumes that two runs disagree on {disagreement:.0%} of items, half of it whatever the seed,"
-    )
-    return "\n".join([*lines, f"{assumed} and a seed SD of {100 * seed_sd:g} in points."])
+    more = [f"{n} seeds, {points(names, n, comparisons)}" for n in (3, 5, 10) if n > seeds]
+    more.append(f"any number, {points(names, MANY_SEEDS, comparisons)}")
+    lines.append(f"  Between methods, on {on}: {'; '.join(more)}.")
+    assumed = f"two runs disagree on {disagreement:.0%} of items, and that a seed moves accuracy"
+    return "\n".join([*lines, f"  Assumes that {assumed} by {100 * seed_sd:g} (SD, in points)."])

@@ -95,6 +95,11 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
+def encodable(value: object) -> str:
+    """As text. JSON can hold half of a surrogate pair, where a response was cut; UTF-8 cannot."""
+    return str(value).encode(errors="replace").decode()
+
+
 def printable(text: str) -> str:
     """Without the control characters that would drive a terminal or break XML."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
