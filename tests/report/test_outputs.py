@@ -10,10 +10,10 @@ import pytest
 from support.browser import CHROMIUM, chromium
 from support.results import results, verdicts, write_sweep
 
-from finsweep.report import browser, health, latex, report
+from finsweep.report import browser, health, latex, report, tables
 from finsweep.report.analysis import analyse
 from finsweep.report.grid import Cell, Grid
-from finsweep.report.sources import load
+from finsweep.report.sources import from_frame, load
 
 SCRIPT = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1>"
 ODD = ["=cmd|' /C calc'!A0", r"[a_%&#$^~{\input{x} 模型é", "<script>window.ran=1</script>"]
@@ -156,6 +156,13 @@ def test_a_cell_is_marked_only_after_correction(tmp_path):
     verdicts(sft=sft, a=[1 - x for x in sft], b=sft, c=sft).to_csv(tmp_path / "r.csv")
     assert "0.035" in report([tmp_path / "r.csv"], tmp_path)
     assert "▲" not in (tmp_path / "table.md").read_text().split("\n\n")[0]
+
+
+def test_many_benchmarks_lead_with_their_average_and_models_go_by_name():
+    rows = results({"base model.name=org/Big-7B": 0, "sft": 0}, 2, dict.fromkeys("abcdef", 6))
+    grid = tables.score_grid(analyse(from_frame(rows, {})))
+    assert [cell.text for cell in grid.header[:4]] == ["Method", "Seeds", "Average", "a"]
+    assert grid.rows[0][0].text == "Big-7B" and "n = 36 items in all" in grid.caption
 
 
 def test_notes_that_differ_only_in_numbers_are_said_once(tmp_path):

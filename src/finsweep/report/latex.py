@@ -69,7 +69,7 @@ def to_latex(grid: Grid, label: str, *, stacked: bool = False) -> str:
         for lines in _pages(block, stacked, taken=0 if floats else len(grid.caption) // CAPTION_LINE):
             caption = rf"\caption{{{escape(grid.caption)}}}\label{{tab:{label}}}"
             if floats:
-                caption = rf"\caption{{Table~\ref{{tab:{label}}}, continued.}}"
+                caption = r"\addtocounter{table}{-1}\caption{Continued.}"
             floats.append(FLOAT % (caption, align, header, "\n".join(lines)))
             floats[-1] += "\\clearpage\n" * (len(floats) % FLOATS_AT_ONCE == 0)
     return "".join(floats)

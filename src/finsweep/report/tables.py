@@ -10,6 +10,9 @@ from finsweep.report.grid import MARKS, Cell, Grid
 from finsweep.report.study import AVERAGE, untrained
 from finsweep.report.wording import NOTHING, benchmark_label, counted, listing, p_value, percent, points, span
 
+MANY_BENCHMARKS = 5
+"""With more than this, the average comes first and the caption leaves their sizes to the header."""
+
 
 def score_grid(analysis: Analysis) -> Grid:
     """Methods by benchmarks, with any published figures below."""
@@ -17,12 +20,15 @@ def score_grid(analysis: Analysis) -> Grid:
     cells = {(s.method, s.benchmark): s for s in scores.itertuples()}
     marks = {key: _mark(row) for key, row in _against_baseline(analysis).items()}
     sizes = {name: f"n = {len(study.positions(name)):,}" for name in study.benchmarks}
+    scopes = study.scopes
+    if len(sizes) > MANY_BENCHMARKS:
+        scopes = sorted(scopes, key=lambda scope: scope != AVERAGE)
     seeded, costly = scores["seeds"].max() > 1, _calls_vary(analysis)
     published = analysis.sweep.published
     elsewhere = dict.fromkeys(name for row in published.rows.values() for name in row) if published else ()
     not_run = [name for name in elsewhere if name not in study.scopes]
     header = [Cell("Method"), *[Cell("Seeds")] * int(seeded)]
-    header += [Cell(benchmark_label(scope), sizes.get(scope, "")) for scope in study.scopes]
+    header += [Cell(benchmark_label(scope), sizes.get(scope, "")) for scope in scopes]
     header += [Cell(benchmark_label(name), "not run") for name in not_run]
     header += [Cell("Calls", "per item"), Cell("Tokens", "per item")] * costly
 
@@ -30,7 +36,7 @@ def score_grid(analysis: Analysis) -> Grid:
     for method in study.methods:
         own = scores[(scores["method"] == method) & (scores["benchmark"] != AVERAGE)]
         row = [Cell(analysis.labels[method], method=method), *[Cell(_range(own["seeds"]))] * int(seeded)]
-        for scope in study.scopes:
+        for scope in scopes:
             row.append(_score(analysis, cells.get((method, scope)), marks.get((method, scope), 0)))
         row += [Cell(NOTHING)] * len(not_run)
         rows.append(row + _usage(own["calls"].mean(), own["tokens"].mean()) * costly)
@@ -39,7 +45,7 @@ def score_grid(analysis: Analysis) -> Grid:
     if published:
         headings[len(rows)] = f"Published ({published.source}); not rerun or tested"
         for label, figures in published.rows.items():
-            values = (_published(figures, study.parts(scope)) for scope in (*study.scopes, *not_run))
+            values = (_published(figures, study.parts(scope)) for scope in (*scopes, *not_run))
             row = [Cell(label), *[Cell("")] * int(seeded), *(Cell(points(value)) for value in values)]
             rows.append(row + [Cell("")] * 2 * costly)
     return Grid(header, rows, _score_caption(analysis), headings=headings)
@@ -153,13 +159,16 @@ def _score_caption(analysis: Analysis) -> str:
         sizes.append(
             counted(s.n, "item") + f" in {counted(s.clusters, 'cluster')}" * (s.clusters < s.n) + where
         )
+    averaged = listing(map(benchmark_label, study.averaged), 20)
+    if len(sizes) > MANY_BENCHMARKS:
+        sizes = [f"{counted(len(study.items), 'item')} in all"]
+        averaged = f"all {len(study.averaged)} benchmarks" if study.averaged == study.benchmarks else averaged
     graders = [grader for grader in study.rows["grader"].unique() if grader]
     sentences = [
         f"Accuracy (%) with 95% intervals ({'; '.join(scores['interval'].unique())}).",
         f"n = {listing(sizes, 20)}.",
         _seeds(analysis),
-        f"The average is the unweighted mean of {listing(map(benchmark_label, study.averaged), 20)}."
-        * (AVERAGE in study.scopes),
+        f"The average is the unweighted mean of {averaged}." * (AVERAGE in study.scopes),
         legend(analysis),
         tests(analysis),
         f"Grader: {listing(graders)}." * bool(graders),
