@@ -4,8 +4,9 @@ import trl
 from datasets import Dataset
 from safetensors.torch import load_file
 from support.training import tuned
+from torch.nn.parallel import DistributedDataParallel
 
-from finsweep.trainers import PPOTrainer, credit
+from finsweep.trainers import PPOTrainer, credit, critic
 from finsweep.trainers.ppo import PPOConfig
 
 MASK = torch.tensor([[1, 1, 1], [1, 1, 0]])
@@ -136,3 +137,59 @@ def test_a_trl_script_trains_the_critic_and_saves_a_plain_model(tmp_path):
 def test_grpo_settings_are_refused(tmp_path):
     with pytest.raises(TypeError, match="PPOConfig"):
         PPOTrainer(str(tuned()), scripted, trl.GRPOConfig(str(tmp_path), use_cpu=True))
+
+
+def test_a_scheduler_that_cannot_know_the_critic_is_refused_before_training(tmp_path):
+    optimizer = torch.optim.SGD([torch.zeros(1)])
+    both = optimizer, torch.optim.lr_scheduler.ConstantLR(optimizer)
+    args = PPOConfig(str(tmp_path), use_cpu=True, bf16=False)
+    rows = Dataset.from_dict({"prompt": ["What is debt?"]})
+    with pytest.raises(ValueError, match="lr_scheduler_type"):
+        PPOTrainer(str(tuned()), scripted, args, rows, optimizers=both)
+
+
+def test_the_trained_model_is_left_without_the_critic_and_can_train_on(tmp_path):
+    trainer = ppo(tmp_path, scripted, save_strategy="no")
+    before = trainer.critic.weight.clone()
+    for _ in range(2):
+        trainer.train()
+        assert not any(critic.HEAD in name for name in trainer.model.state_dict())
+        assert not torch.equal(trainer.critic.weight, before)
+        before = trainer.critic.weight.clone()
+
+
+def test_no_kl_is_logged_without_a_reference(tmp_path):
+    trainer = ppo(tmp_path, scripted, beta=0.0, logging_steps=1, save_strategy="no")
+    trainer.train()
+    first = trainer.state.log_history[0]
+    assert "critic/loss" in first and "kl" not in first
+
+
+def test_empty_passes_do_not_change_the_curves(tmp_path):
+    """Among several ranks, a micro-batch with no rows is run and not skipped."""
+    logs = []
+    for may_skip in (True, False):
+        split = {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 4}
+        trainer = ppo(tmp_path, scripted, logging_steps=2, learning_rate=0.01, save_strategy="no", **split)
+        disturb(trainer.model, 0.02)
+        if not may_skip:
+            trainer._may_skip_pass = lambda: False
+        trainer.train()
+        names = ("kl", "critic/loss", "entropy", "clip_ratio/region_mean")
+        logs.append({name: trainer.state.log_history[0][name] for name in names})
+    assert all(logs[0].values()) and logs[1] == pytest.approx(logs[0], rel=1e-4)
+
+
+def test_data_parallelism_does_not_take_the_critic_for_unused(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    trainer = ppo(tmp_path, scripted, gradient_checkpointing=False)
+    trainer.current_gradient_accumulation_steps = 1
+    trainer.model.train()
+    batch = trainer._generate_and_score_completions([row for row in trainer.train_dataset for _ in range(4)])
+    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    try:
+        wrapped = DistributedDataParallel(trainer.model, **trainer.accelerator.ddp_handler.to_kwargs())
+        trainer.compute_loss(wrapped, batch).backward()
+    finally:
+        torch.distributed.destroy_process_group()
+    assert trainer.critic.weight.grad.any()

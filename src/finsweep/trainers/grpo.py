@@ -24,6 +24,7 @@ _SAMPLER_SETTINGS = {
 }
 _MEAN_OVER_ROWS = {"grpo", "sapo", "dr_grpo", "luspo"}
 _SUM_OVER_ROWS = {"dapo", "cispo", "vespo"}
+_TOKEN_MEANS = ("entropy", "clip_ratio/low_mean", "clip_ratio/high_mean", "clip_ratio/region_mean")
 
 
 class GRPOTrainer(SharesPrompts, trl.GRPOTrainer):
@@ -157,7 +158,8 @@ class GRPOTrainer(SharesPrompts, trl.GRPOTrainer):
             return torch.zeros((), device=self.accelerator.device, requires_grad=True).clone()
         loss = super()._compute_loss(model, active) * weight
         busy = self.accelerator.gather(active["completion_mask"].any().float()).mean().item()
-        for name in ("entropy", "kl"):  # TRL's 0 for an empty batch would drag down the logged mean.
+        # TRL's 0 for an empty batch would drag down the logged mean.
+        for name in (*_TOKEN_MEANS, "kl") if self.beta else _TOKEN_MEANS:
             if not busy and self._mode_metrics.get(name):
                 self._mode_metrics[name][-1] = math.nan
         if gaps := self._mode_metrics.get(VLLM_GAP):  # This one is a mean over ranks, empty ones included.

@@ -26,6 +26,8 @@ class PPOConfig(trl.GRPOConfig):
     """The weight of the KL penalty, which is taken from each token's reward."""
     num_iterations: int = 2
     disable_dropout: bool = True
+    ddp_find_unused_parameters: bool | None = False
+    """The search would take the critic for unused, since values are not among the model's outputs."""
     gamma: float = 1.0
     lam: float = 0.95
     value_clip: float = 0.2
@@ -49,6 +51,11 @@ class PPOTrainer(GRPOTrainer):
         if args is not None and not isinstance(args, PPOConfig):
             raise TypeError(f"PPOTrainer needs a finsweep.trainers.PPOConfig, not {type(args).__name__}.")
         super().__init__(model, reward_funcs, args or PPOConfig("PPO"), *rest, **more)
+        if self.lr_scheduler is not None:
+            raise ValueError(
+                "A ready-made scheduler has no learning rate for PPO's critic. "
+                "Pass optimizers=(optimizer, None), and set lr_scheduler_type in the PPOConfig."
+            )
         self.critic = critic.attach_head(without_adapter_wrapper(self.model))
         self._values: list[Tensor] = []
         if self.use_vllm:  # vLLM has no place for the critic's weights
@@ -112,7 +119,8 @@ class PPOTrainer(GRPOTrainer):
     def _log_rollouts(self, log_ratio: Tensor, outcomes: Tensor, values: Tensor, mask: Tensor) -> None:
         # The same estimate as GRPO logs. The critic is measured against what happened, not against GAE's
         # returns, which contain its own guesses.
-        self._mode_metrics["kl"].append(self._moments((-log_ratio).expm1() + log_ratio, mask)[0].item())
+        if self.beta:  # otherwise there is no reference
+            self._mode_metrics["kl"].append(self._moments((-log_ratio).expm1() + log_ratio, mask)[0].item())
         total, left = (self._moments(x, mask)[1].item() for x in (outcomes, outcomes - values))
         self._mode_metrics["critic/explained_variance"].append(1 - left / total if total > 1e-8 else math.nan)
 
@@ -153,7 +161,8 @@ class PPOTrainer(GRPOTrainer):
         losses = credit.value_losses(
             self._values.pop(), inputs["old_values"], inputs["returns"], self.args.value_clip
         )
-        self._mode_metrics["critic/loss"].append(self._moments(losses.detach(), mask)[0].item())
+        if self.accelerator.gather(mask.sum()).any():
+            self._mode_metrics["critic/loss"].append(self._moments(losses.detach(), mask)[0].item())
         tokens = inputs["num_items_in_batch"].clamp(min=1) / self.accelerator.num_processes
         if self.model.training:
             tokens = tokens * self.current_gradient_accumulation_steps / self.args.steps_per_generation
@@ -164,6 +173,14 @@ class PPOTrainer(GRPOTrainer):
         return inputs["ungraded"]
 
     # The critic is optimiser state: with a learning rate of its own, in checkpoints but not in saved models.
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        policy = without_adapter_wrapper(self.model)
+        policy.add_module(critic.HEAD, self.critic)
+        result = super().train(*args, **kwargs)
+        if not self.is_deepspeed_enabled:  # its engine still holds the critic
+            delattr(policy, critic.HEAD)
+        return result
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
         if self.optimizer is None:
