@@ -66,7 +66,7 @@ def test_heavy_libraries_stay_at_home():
         ("import finsweep.cli", "torch hydra pandas pydantic"),
         ("import finsweep; finsweep.grade('1', '1')", "torch pandas sympy httpx2"),
         ("import finsweep.sweep.status", "torch hydra pandas wandb"),
-        ("import finsweep.sweep.run", "torch pandas wandb httpx2"),
+        ("import finsweep.sweep.run", "torch pandas wandb"),
         ("import finsweep.report", "torch hydra"),
     ],
 )

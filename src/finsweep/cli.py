@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from finsweep.errors import Stopped, UserError
+from finsweep.errors import Stopped, UserError, explain
 
 if TYPE_CHECKING:
     from finsweep.sweep.request import Request
@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return args.run(args) or 0
     except (UserError, Stopped, OSError) as error:
-        print(f"finsweep: {error}", file=sys.stderr)
+        print(f"finsweep: {explain(error)}", file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
     except KeyboardInterrupt:
         return 130

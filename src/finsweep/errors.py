@@ -1,5 +1,6 @@
 """The failures that commands report in one line, without a traceback."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -21,3 +22,11 @@ def unknown(what: str, name: str, choices: Iterable[str]) -> UserError:
     names = sorted(choices)
     hint = "".join(f" Did you mean '{near}'?" for near in get_close_matches(name, names, n=1))
     return UserError(f"Unknown {what} '{name}'.{hint} Valid choices: {', '.join(names)}.")
+
+
+def explain(error: Exception) -> str:
+    """One line on why work failed. safetensors and torch report a full disk only in their own words."""
+    full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    if full or any(words in str(error) for words in ("No space left", "quota exceeded", "unexpected pos")):
+        return DISK_FULL
+    return str(error) if isinstance(error, UserError | Stopped | OSError) else f"{type(error).__name__}: {error}"

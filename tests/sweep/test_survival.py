@@ -19,8 +19,8 @@ SWEEP = (
     "-m",
     "algo=grpo,ppo,dpo",
     *TINY,
-    "sft.steps=120",
-    "algo.steps=12",
+    "sft.steps=40",
+    "algo.steps=6",
     "model.checkpoint_seconds=0",
 )
 

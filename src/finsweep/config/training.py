@@ -22,7 +22,7 @@ RL_DEFAULTS: dict[Scale, dict[str, Any]] = {
 }
 LEARNING_RATES = {
     "tiny": {"sft": 5e-3, "rl": 3e-4},
-    "laptop lora": {"sft": 2e-3, "rl": 1e-4},
+    "laptop lora": {"sft": 2e-3, "rl": 3e-4},
     "laptop full": {"sft": 1e-4, "rl": 5e-6},
     "paper lora": {"sft": 1e-4, "rl": 2e-5},
     "paper full": {"sft": 5e-6, "rl": 1e-6},

@@ -8,7 +8,6 @@
                   pruned        the step at which a search's trial fell behind
 """
 
-import errno
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +15,6 @@ from pydantic import BaseModel
 
 from finsweep.config.root import Config
 from finsweep.disk import read_json, read_versioned, write_json
-from finsweep.errors import UserError
 from finsweep.store import Stage, Store, digest
 
 FORMAT = 1
@@ -130,11 +128,3 @@ class Job(BaseModel):
     @classmethod
     def load(cls, folder: Path) -> "Job":
         return cls.model_validate(read_versioned(folder / "job.json", FORMAT) | {"folder": folder.absolute()})
-
-
-def explain(error: Exception) -> str:
-    """One line on why work failed. safetensors and torch report a full disk only in their own words."""
-    full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-    if full or any(words in str(error) for words in ("No space left", "quota exceeded", "unexpected pos")):
-        return DISK_FULL
-    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"

@@ -15,10 +15,10 @@ from finsweep.config.launch import LaunchConfig
 from finsweep.config.root import Config
 from finsweep.config.training import DPO, OnPolicy
 from finsweep.disk import read_json, write_json
-from finsweep.errors import Stopped, UserError
+from finsweep.errors import Stopped, UserError, explain
 from finsweep.store import Record, Stage
 from finsweep.sweep import devices
-from finsweep.sweep.job import Job, explain
+from finsweep.sweep.job import Job
 from finsweep.sweep.tuning import pruning
 
 OUTCOME = "outcome.json"

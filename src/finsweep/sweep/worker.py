@@ -16,10 +16,10 @@ from filelock import FileLock
 
 from finsweep import pipeline
 from finsweep.disk import LineReader
-from finsweep.errors import Stopped, UserError
+from finsweep.errors import Stopped, UserError, explain
 from finsweep.store import Stage
 from finsweep.sweep import ranks
-from finsweep.sweep.job import Job, Status, explain
+from finsweep.sweep.job import Job, Status
 from finsweep.sweep.mirror import Mirror
 from finsweep.sweep.tuning import pruning
 
