@@ -37,18 +37,16 @@ published:
   rows:
     SFT: {cflue: 75.48, finqa: 80.28, ccc: 93.00, math500: 74.87, gpqa_diamond: 34.85}
     SFT + RL on Chinese choice questions: {cflue: 80.32, finqa: 77.72, ccc: 94.50, math500: 76.60, gpqa_diamond: 37.54}
-# SFT teaches all four renderings. SmolLM2 spends two tokens on a Chinese character, hence the token budget.
+# SFT teaches all four renderings.
 laptop:
   overrides:
     - data.mix={ledger:1,ledger_zh:1,ledger_choice:1,ledger_zh_choice:1}
     - data.ledger={test:48,questions:[lookup,sum]}
     - eval=ledger
-    - eval.max_new_tokens=192
     - reward=dianjin
     - prompt.format=dianjin
     - sft.steps=48
     - algo.samples=6
     - algo.steps=6
     - algo.beta=0
-    - algo.max_new_tokens=192
     - algo.dev_every=0
