@@ -4,6 +4,8 @@ import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+DISK_FULL = "The disk is full. Nothing stored is damaged: free space and run the same command again."
+
 
 class UserError(ValueError):
     """Bad input. The message names the cause and, where it can, the fix."""
@@ -29,4 +31,6 @@ def explain(error: Exception) -> str:
     full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
     if full or any(words in str(error) for words in ("No space left", "quota exceeded", "unexpected pos")):
         return DISK_FULL
-    return str(error) if isinstance(error, UserError | Stopped | OSError) else f"{type(error).__name__}: {error}"
+    return (
+        str(error) if isinstance(error, UserError | Stopped | OSError) else f"{type(error).__name__}: {error}"
+    )

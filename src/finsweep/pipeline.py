@@ -15,7 +15,7 @@ from uuid import uuid4
 from finsweep import data, evaluate, grading, prompts, rewards, systems, user_code
 from finsweep.config.root import Config
 from finsweep.config.sampling import Sampling
-from finsweep.config.training import DPO
+from finsweep.config.training import DPO, NoRL
 from finsweep.corpus import workflow
 from finsweep.data import load_problems
 from finsweep.disk import append_lines, read_json, write_json
@@ -206,6 +206,7 @@ class Runner:
 
         cfg, parent, problems = self.cfg, Path(stage.reads["model"]), load_problems(stage.reads["problems"])
         grader = self._grader()
+        assert not isinstance(cfg.algo, NoRL)
         result = train_rl(
             parent,
             read_json(Path(stage.reads["pairs"])) if "pairs" in stage.reads else problems,

@@ -9,7 +9,7 @@ Language = Literal["en", "zh"]
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """One question. Prompts are made from `question`, `context` and `options`, never from a solution field."""
+    """One question. Prompts come from `question`, `context` and `options`, never from a solution field."""
 
     id: str
     question: str

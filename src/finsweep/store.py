@@ -147,7 +147,8 @@ class Store:
         new = flatten(stage.inputs)
         olds = [flatten(old["inputs"]) for old in self._stored[stage.kind] if old["label"] == stage.label]
         changes = [sorted(k for k in old | new if old.get(k) != new.get(k)) for old in olds]
-        return f"differs from a stored one in {', '.join(min(changes, key=len))}" if changes else ""
+        nearest = min(changes, key=len, default=None)
+        return f"differs from a stored one in {', '.join(nearest)}" if nearest else ""
 
     def content(self, value: Any) -> Any:
         """`value` with each Path in it replaced by a digest of what the file or folder holds."""

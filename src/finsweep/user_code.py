@@ -75,4 +75,4 @@ def _imports(name: str, path: Path) -> Iterator[str]:
 
 def _is_own(path: Path) -> bool:
     libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    return not any(path.is_relative_to(root) for root in (*libraries, Path(__file__).parent))
+    return not any(path.is_relative_to(root) for root in (*libraries, str(Path(__file__).parent)))

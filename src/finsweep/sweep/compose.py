@@ -16,6 +16,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from finsweep.config.base import Section
 from finsweep.config.checking import validate
 from finsweep.config.root import Config
 from finsweep.config.training import DPO, GRPO, PPO, NoRL
@@ -153,7 +154,8 @@ def is_sweep_wide(key: str) -> bool:
 
 
 def _algo_keys(tree: DictConfig) -> set[str]:
-    section = {"grpo": GRPO, "ppo": PPO, "dpo": DPO}.get(OmegaConf.select(tree, "algo.name"), NoRL)
+    sections: dict[str, type[Section]] = {"grpo": GRPO, "ppo": PPO, "dpo": DPO}
+    section = sections.get(OmegaConf.select(tree, "algo.name"), NoRL)
     return {f"algo.{name}" for name in section.model_fields}
 
 

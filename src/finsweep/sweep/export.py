@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import yaml
 
@@ -49,7 +50,7 @@ def card(job: Job) -> str:
     from finsweep.report import scores
     from finsweep.report.grid import Cell, Grid, to_markdown
 
-    def table(header: list[str], rows: list[list[object]], labels: int) -> str:
+    def table(header: list[Any], rows: list[list[Any]], labels: int) -> str:
         cells = [[Cell(str(value)) for value in row] for row in (header, *rows)]
         return to_markdown(Grid(cells[0], cells[1:], labels=labels)).strip()
 

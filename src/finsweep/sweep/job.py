@@ -19,7 +19,6 @@ from finsweep.store import Stage, Store, digest
 
 FORMAT = 1
 State = Literal["queued", "running", "done", "failed", "stopped", "pruned"]
-DISK_FULL = "The disk is full. Nothing stored is damaged: free space and run the same command again."
 
 
 class Status(BaseModel):

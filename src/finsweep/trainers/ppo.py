@@ -45,6 +45,8 @@ class PPOConfig(trl.GRPOConfig):
 class PPOTrainer(GRPOTrainer):
     """Takes `GRPOTrainer`'s arguments, with a `PPOConfig`. Saved models hold no critic; checkpoints do."""
 
+    beta: float
+
     def __init__(
         self, model: Any, reward_funcs: Any = None, args: PPOConfig | None = None, *rest: Any, **more: Any
     ) -> None:

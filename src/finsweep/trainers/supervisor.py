@@ -122,18 +122,21 @@ class Supervisor(TrainerCallback):
         for probe in self.probes:
             metrics |= probe(state.global_step)
         metrics["train/progress"] = state.global_step / state.max_steps
-        together(lambda: state.is_world_process_zero and self.session.log(state.global_step, metrics))
+        self._on_main_rank(lambda: self.session.log(state.global_step, metrics))
+
+    def _on_main_rank(self, work: Callable[[], None]) -> None:
+        together(work if self.trainer.is_world_process_zero() else lambda: None)
 
     def _save(self) -> None:
         """Write a checkpoint out of sight, rename it into place, and only then remove the one before."""
         trainer, step = self.trainer, self.trainer.state.global_step
         if step == self.saved_step:
             return
-        unfinished, main = Path(trainer.args.output_dir), trainer.is_world_process_zero()
-        together(lambda: main and shutil.rmtree(unfinished, ignore_errors=True))
+        unfinished = Path(trainer.args.output_dir)
+        self._on_main_rank(lambda: shutil.rmtree(unfinished, ignore_errors=True))
         together(lambda: trainer._save_checkpoint(trainer.model_wrapped, None))
-        together(
-            lambda: main and self._publish(unfinished / f"checkpoint-{step}", self.folder / f"step-{step}")
+        self._on_main_rank(
+            lambda: self._publish(unfinished / f"checkpoint-{step}", self.folder / f"step-{step}")
         )
         self.saved_at, self.saved_step = time.monotonic(), step
 

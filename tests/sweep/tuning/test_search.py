@@ -144,7 +144,7 @@ def test_a_killed_search_ends_as_an_unbroken_one_does(searched, tmp_path):
     os.killpg(process.pid, signal.SIGKILL)
     finish(process, expect=-signal.SIGKILL)
     assert [trial.state.name for trial in study_in(tmp_path / "out").trials] == ["COMPLETE", "RUNNING"]
-    assert "trial 1 (seed 0): failed" in finsweep(tmp_path, "status", "out").text
+    until(lambda: "trial 1 (seed 0): failed" in finsweep(tmp_path, "status", "out").text, 30)
 
     finsweep(tmp_path, "train", *words)
     ours, unbroken = study_in(tmp_path / "out").trials, study_in(searched / "pruned").trials[:3]

@@ -15,10 +15,10 @@ from optuna.trial import FrozenTrial, TrialState
 from finsweep import data
 from finsweep.corpus.mixes import as_sources
 from finsweep.disk import read_json
-from finsweep.errors import Stopped, Unavailable, UserError
+from finsweep.errors import DISK_FULL, Stopped, Unavailable, UserError
 from finsweep.store import Store
 from finsweep.sweep import devices, ranks, run, snapshot
-from finsweep.sweep.job import DISK_FULL, Job, Status
+from finsweep.sweep.job import Job, Status
 from finsweep.sweep.prepare import Preparer
 from finsweep.sweep.request import Request
 from finsweep.sweep.tuning import findings, pruning
