@@ -148,6 +148,8 @@ def in_bf16(made):
 def test_bf16_trains_and_exports(model, profile, finished, launch, tmp_path):
     whole, expected = finished("ppo", model, profile)
     made = in_bf16(replace(whole, work=tmp_path))
+    if model == "lora":  # or the logits would move by little more than bf16's rounding
+        made = replace(made, algo=made.algo.model_copy(update={"lr": 1e-2}))
     outcome = succeeded(launch(made))
 
     assert outcome.curve("train/kl")[0] == 0
