@@ -5,6 +5,7 @@ import subprocess
 
 import pandas as pd
 import pytest
+from support.searches import study_in
 from support.sweeps import TINY, finish, finsweep, jobs, start, stored, until
 
 from finsweep.disk import read_lines
@@ -88,3 +89,14 @@ def test_a_job_that_dies_hard_fails_its_children_and_the_sweep_ends(tmp_path):
     text = finish(sweep, expect=1)
     assert "sft (seed 0): failed" in text and "which the job sft-seed0 did not finish" in text
     assert set(pd.read_parquet(tmp_path / "out/results.parquet").method) == {"base"}
+
+
+@pytest.mark.slurm
+def test_a_search_runs_two_trials_at_a_time(tmp_path):
+    search = ["+sweep=reward_weights", "search.trials=3", "search.workers=2", "search.final_seeds=[1]"]
+    finish(start(tmp_path, "train", *TINY, "algo.steps=2", *search, SLURM, "out=out"))
+    trials = study_in(tmp_path / "out").trials
+    assert len(trials) == 3 and all(trial.state.name in ("COMPLETE", "PRUNED") for trial in trials)
+    assert trials[1].datetime_start < trials[0].datetime_complete
+    assert len(list(tmp_path.glob("out/jobs/*trial*/slurm.json"))) == 3
+    assert (tmp_path / "out/winner.yaml").exists() and (tmp_path / "out/report/index.html").exists()
