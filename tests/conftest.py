@@ -21,6 +21,12 @@ def real_data():
     return Path(folder).resolve()
 
 
+@pytest.fixture
+def offline(monkeypatch):
+    """Models and data sets that are not cached are out of reach."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slurm") and not os.environ.get("FINSWEEP_TEST_SLURM"):
         pytest.skip("run by `make test-slurm`, on a private cluster")

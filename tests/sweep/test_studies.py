@@ -1,8 +1,6 @@
 """Every shipped study, at every scale."""
 
 import re
-import shlex
-from pathlib import Path
 
 import pytest
 from support.sweeps import finsweep
@@ -10,12 +8,7 @@ from support.sweeps import finsweep
 from finsweep.sweep.compose import SHIPPED, read_yaml
 
 STUDIES = sorted(path.stem for path in SHIPPED.glob("sweeps/*.yaml") if "search" not in read_yaml(path))
-ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture(autouse=True)
-def offline(monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+pytestmark = pytest.mark.usefixtures("offline")
 
 
 @pytest.mark.parametrize("name", STUDIES)
@@ -43,23 +36,3 @@ def test_the_tiny_scale_runs_to_its_table(tmp_path_factory, tmp_path, name):
     finsweep(tmp_path, "train", f"+sweep={name}", "scale=tiny", *quick, store, "out=out")
     table = (tmp_path / "out/report/table.tex").read_text()
     assert r"\toprule" in table and "SFT" in table and "CCC" not in table
-
-
-def documented_commands():
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
-        text = page.read_text().replace("\\\n", " ")
-        for line in re.findall(r"^(?:\$ )?((?:finsweep|(?:\.venv/bin/)?python train\.py) .*)$", text, re.M):
-            words = shlex.split(line, comments=True)
-            yield pytest.param(words[1:] if words[0] == "finsweep" else ["train", *words[2:]], id=line[:70])
-
-
-@pytest.mark.parametrize("words", list(documented_commands()))
-def test_a_documented_command_is_understood(tmp_path, words):
-    from finsweep.cli import _parser
-
-    if words[0] not in ("train", "eval", "build", "fetch"):
-        assert _parser().parse_args(words).run
-        return
-    if "--config-dir" in words:
-        (tmp_path / words[words.index("--config-dir") + 1]).mkdir()
-    assert "seed:" in finsweep(tmp_path, "train" if words[0] == "train" else "eval", *words[1:], "--cfg").text

@@ -49,7 +49,7 @@ class SlurmExecutor:
             )
         if settings["nodes"] != 1 or settings["tasks_per_node"] != 1:
             raise UserError("Set launch.nodes and launch.ranks, not hydra.launcher.nodes or tasks_per_node.")
-        self._settings, self._launch = settings, launch
+        self._settings, self._launch, self._dry_run = settings, launch, dry_run
         self._jobs: dict[str, Job] = {}
         self._report: str | None = None
         self._polled = 0.0
@@ -171,11 +171,13 @@ class SlurmExecutor:
     @cached_property
     def _node_gpus(self) -> int:
         """A dry run away from the cluster assumes 8."""
-        if not shutil.which("sinfo"):
-            return 8
-        return node_gpus(
-            _call(["sinfo", "--all", "--noheader", "--format=%P %G"]), self._settings["partition"]
-        )
+        try:
+            listing = _call(["sinfo", "--all", "--noheader", "--format=%P %G"])
+        except (UserError, FileNotFoundError):
+            if self._dry_run:
+                return 8
+            raise
+        return node_gpus(listing, self._settings["partition"])
 
     def _script(self, job: Job, flags: dict[str, Any], what: str, folder: Path) -> str:
         options = [
