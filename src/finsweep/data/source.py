@@ -1,5 +1,6 @@
 """What every source of problems offers, and the ways of being one."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +27,7 @@ Reader = Callable[[Path], Iterable[Problem | Skip]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class Source(ABC):
     """A named set of problems with splits. RL uses `train` where there is no `rl` split."""
 
     name: str
@@ -40,15 +41,15 @@ class Source:
     note: str = ""
     """What a reader of its scores must know, such as that the split is not the standard one."""
 
-    def has(self, split: Split) -> bool:
-        raise NotImplementedError
+    @abstractmethod
+    def has(self, split: Split) -> bool: ...
 
+    @abstractmethod
     def inputs(self, split: Split, data_dir: Path | None) -> dict[str, Any]:
         """The settings and the local files that decide the split's content."""
-        raise NotImplementedError
 
-    def rows(self, split: Split, data_dir: Path | None) -> Iterable[Problem | Skip]:
-        raise NotImplementedError
+    @abstractmethod
+    def rows(self, split: Split, data_dir: Path | None) -> Iterable[Problem | Skip]: ...
 
     def load(self, split: Split, data_dir: Path | None) -> tuple[list[Problem], Counter[str]]:
         """The split's problems, and the number of rows left out for each reason."""

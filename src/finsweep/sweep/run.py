@@ -28,15 +28,15 @@ def run(request: Request, *, train: bool = True) -> int:
     executor = make_executor(request, train=train)
     with claim(out):
         planned = make_plan(request, train=train)
-        todo = ready(planned, executor)
+        to_run = ready(planned, executor)
         record(request, planned)
-        print(f"{len(planned.jobs)} jobs, {len(todo)} to run, in {out}", flush=True)
-        if not (launch.detach and todo):
-            return execute(executor, todo, out)
+        print(f"{len(planned.jobs)} jobs, {len(to_run)} to run, in {out}", flush=True)
+        if not (launch.detach and to_run):
+            return execute(executor, to_run, out)
         if isinstance(executor, slurm.SlurmExecutor):
-            submit(executor, todo)
+            submit(executor, to_run)
     if isinstance(executor, LocalExecutor):
-        _detach(todo[0])
+        _detach(to_run[0])
     print(f"Started. The report is written when the jobs end. To follow them: finsweep status {out}")
     return 0
 
@@ -89,12 +89,12 @@ def make_plan(request: Request, *, train: bool = True, build_corpora: bool = Tru
 
 def ready(planned: Plan, executor: Executor) -> list[Job]:
     """Put on disk all that the jobs need to run offline and as submitted. Returns the unfinished ones."""
-    todo = [job for job in planned.jobs if not job.finished()]
+    to_run = [job for job in planned.jobs if not job.finished()]
     if isinstance(executor, slurm.SlurmExecutor):
         executor.check_queue(planned.jobs)
-    if todo:
-        code = snapshot.freeze((job.config for job in todo), todo[0].config.store)
-        for job in todo:
+    if to_run:
+        code = snapshot.freeze((job.config for job in to_run), to_run[0].config.store)
+        for job in to_run:
             job.code, job.provenance = code, snapshot.provenance()
     for run, job in zip(planned.runs, planned.jobs, strict=True):
         if any(stage.reads.get("model") == str(run.base.folder) for stage in job.pending()):
@@ -104,7 +104,7 @@ def ready(planned: Plan, executor: Executor) -> list[Job]:
             job.save()
             with replacing(job.folder / "config.yaml") as scratch:
                 scratch.write_text(job.config.as_yaml(), encoding="utf-8")
-    return todo
+    return to_run
 
 
 def fetch(request: Request) -> str:
