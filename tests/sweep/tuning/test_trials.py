@@ -118,6 +118,8 @@ def test_more_trials_or_workers_continue_the_same_search(tmp_path):
         ("search.space.algo.lr=interval(0,1)", "algo.lr reaches 0"),
         ("search.space.seed=0,1", "would choose luck"),
         ("search.space.eval.temperature=0,1", "cannot be searched"),
+        ("search.space.corpus.tries=1,3", "changes what the objective measures"),
+        ("search.space.workflow=none,dianjin", "not a setting of training"),
         ("search.final_seeds=[0,1]", "must all be fresh"),
         ("seed=0,1", "one arm and one seed"),
         ("algo=dpo", "Nothing is left to search"),

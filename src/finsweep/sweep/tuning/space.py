@@ -18,9 +18,13 @@ Point = dict[str, Any]
 
 _SPACE = "search.space."
 _FIXED = {
-    "is not a setting of training": "out store data_dir dry_run launch wandb hydra eval endpoint search",
+    "is not a setting of training": (
+        "out store data_dir dry_run launch wandb hydra eval endpoint workflow search"
+    ),
     "would choose luck": "seed data.seed data.ledger.seed",
-    "changes what the objective measures": "judge limit data.dev_share data.dev_rows algo.dev_problems",
+    "changes what the objective measures": (
+        "judge limit corpus data.dev_share data.dev_rows algo.dev_problems"
+    ),
 }
 
 
