@@ -164,6 +164,7 @@ def test_a_rewritten_question_is_still_found_in_a_test_set(tmp_path):
         (["corpus=fincot", "corpus.teacher.model=gpt-4o"], "both `model` and `base_url`"),
         (["corpus=fincot", "corpus.teacher.local=./nowhere"], "no config.json"),
         (["corpus=translate", "corpus.to=en", "dry_run=true"], "can use no row"),
+        (["corpus=compliance", "data=ledger", "dry_run=true"], "no outcome of the workflow"),
         (["corpus=compliance", "corpus.workflow=none"], "needs a workflow"),
         (["corpus=compliance", "corpus.workflow=dianjn"], "Did you mean 'dianjin'"),
         (["corpus=fincot", "corpus.keep=answers", "out=."], "not a corpus"),

@@ -7,8 +7,8 @@ from functools import partial
 from itertools import cycle
 
 import pytest
-from support.openai_server import OpenAIServer, error
-from support.teacher import PROSE, Teacher, at, auditor, build, problems, right
+from support.openai_server import OpenAIServer, completion, error
+from support.teacher import PROSE, Teacher, at, auditor, build, problems, reasoned, right
 
 from finsweep import corpus, grade
 from finsweep.config.corpus import Filters
@@ -200,6 +200,18 @@ def test_a_verifier_without_a_verdict_makes_no_hard_case(tmp_path, reply):
     assert built.summary["splits"] == {"dropped": 3} and built.summary["failed"] == 3
 
 
+def test_a_prompt_that_is_too_long_for_the_verifier_is_not_retried(tmp_path):
+    with OpenAIServer(error(400, "context_length_exceeded")) as small:
+        words = ["corpus=fincot", "data.ledger.train=3", "corpus.filters.ambiguity=all", *at(small)]
+        assert build(tmp_path, *words).summary["dropped"] == {"too long for the verifier": 3}
+
+
+def test_a_busy_endpoint_drops_no_row_for_good(tmp_path):
+    with OpenAIServer(error(429, "rate_limit_exceeded", "Request too large: tokens per min")) as busy:
+        built = build(tmp_path, "corpus=fincot", "data.ledger.train=3", *at(busy), expect=1)
+    assert built.summary["failed"] == 3
+
+
 def test_a_prompt_that_is_too_long_is_not_retried(tmp_path):
     known = problems(train=3)
     with OpenAIServer(Teacher(known)) as server, OpenAIServer(error(400, "context_length_exceeded")) as small:
@@ -231,6 +243,35 @@ def test_only_a_reasoned_right_answer_enters_sft(tmp_path, reply, trace):
         ]
         built = build(tmp_path, *words, *at(server))
     assert [row["trace"] for row in built.rows("sft")] == [trace] * bool(trace)
+
+
+@pytest.mark.parametrize("apart", [False, True])
+@pytest.mark.parametrize(("recipe", "source"), [("fincot", "ledger"), ("compliance", "synthetic_dialogues")])
+def test_thoughts_about_what_the_teacher_was_told_stay_out_of_traces(tmp_path, recipe, source, apart):
+    thoughts, (problem,) = "I was given the answer, and must not say so.", problems(train=1)
+
+    def script(body):
+        text = auditor(body) if recipe == "compliance" else reasoned(right(problem))
+        return completion(text, reasoning_content=thoughts) if apart else f"<think>{thoughts}</think>{text}"
+
+    with OpenAIServer(script) as server:
+        words = [f"corpus={recipe}", f"corpus.source={source}", "data.ledger.train=1", "limit=1"]
+        (row,) = build(tmp_path, *words, *at(server)).rows("sft")
+    assert row["trace"] in ("I work it out.", "I checked each point in turn.")
+    assert thoughts in row["attempts"][-1]["text"]
+
+
+def test_guidance_that_gives_the_gold_away_is_withheld(tmp_path):
+    rows = [
+        {"question": "What is 3 doubled?", "answer": "6", "guidance": "multiply(3, 2)"},
+        {"question": "What is 4 doubled?", "answer": "8", "guidance": "Doubling, the answer is 8."},
+        {"question": "Which is even?", "A": "five", "B": "six", "answer": "B", "guidance": "Six halves."},
+    ]
+    (tmp_path / "train.json").write_text(json.dumps(rows))
+    with OpenAIServer("<think>") as server:
+        words = ["corpus=fincot", "corpus.tries=1", "data=own", "data.sources.own.train=train.json"]
+        assert len(build(tmp_path, *words, *at(server)).rows("hard")) == 3
+    assert [row["guidance"] in json.dumps(server.requests) for row in rows] == [True, False, False]
 
 
 def test_compliance_funnel(tmp_path):
@@ -274,6 +315,6 @@ def test_a_change_of_behaviour_raises_the_version(tmp_path):
                 for row in built.rows(split)
             ]
     assert (corpus.VERSION, hashlib.sha256(json.dumps(made).encode()).hexdigest()[:16]) == (
-        1,
+        2,
         "77438d745050e3c9",
     )

@@ -87,7 +87,7 @@ class CorpusConfig(Section):
     seed: int = 0
     """Chooses the draws, the refinement moves and the splits. The run's `seed` does not."""
     guide: bool = True
-    """fincot: show the teacher the gold program and the sub-questions."""
+    """fincot: show the teacher the gold program and the sub-questions, but nothing that states the gold."""
     reveal_gold: bool = False
     """fincot: when every try fails, show the teacher the gold and let its trace into SFT unverified."""
     rl_share: float = Field(0.163, ge=0, lt=1)

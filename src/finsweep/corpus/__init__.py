@@ -6,5 +6,5 @@ A recipe is plain code for one row. Rows run side by side in threads, and every 
 resumes by running again.
 """
 
-VERSION = 1
+VERSION = 2
 """Raised whenever the same replies would give another corpus."""

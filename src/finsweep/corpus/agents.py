@@ -17,7 +17,7 @@ Chat = Sequence[dict[str, str]]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_TOO_LONG = re.compile(r"too long|HTTP 4\d\d.*(context|too (long|large))", re.I)
+_TOO_LONG = re.compile(r"too long|HTTP (400|413|422).*(context|too (long|large))", re.I)
 
 
 class Backend(Protocol):
@@ -39,11 +39,9 @@ class Agent:
     def ask(self, messages: Chat, draw: str = "") -> Reply:
         """A reply that has text. Calls that differ in `draw` are sampled apart."""
         reply = self._ask(Request(list(messages), top_p=self._top_p, sample=draw))
-        if reply.text is not None:
-            return reply
-        if _TOO_LONG.match(reply.error or ""):
-            raise TooLong(f"too long for the {self.role}")
-        raise CallFailed(f"{self.role}: {reply.error}")
+        if reply.text is None:
+            raise CallFailed(f"{self.role}: {reply.error}")
+        return reply
 
     def ask_many(self, requests: Iterable[Request]) -> list[Reply]:
         """What a Grader needs of its client."""
@@ -53,9 +51,8 @@ class Agent:
         settings = self._settings
         request = replace(request, max_tokens=settings.max_tokens, temperature=settings.temperature)
         size = sum(len(message["content"].encode(errors="replace")) + 16 for message in request.messages)
-        with self._purse.holding(
-            settings.usd(size, settings.max_tokens) or 0.0
-        ):  # a token is at least a byte
+        most = settings.usd(size, settings.max_tokens) or 0.0  # a token is at least a byte
+        with self._purse.holding(most):
             (reply,) = self._backend.ask_many([request])
             if not reply.cached:
                 self._purse.pay(settings.usd(reply.prompt_tokens, reply.response_tokens) or 0.0)
@@ -66,6 +63,8 @@ class Agent:
                 prompt_tokens=reply.prompt_tokens,
                 response_tokens=reply.response_tokens,
             )
+        if _TOO_LONG.match(reply.error or ""):
+            raise TooLong(f"too long for the {self.role}")
         return reply
 
 

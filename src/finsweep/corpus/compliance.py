@@ -7,9 +7,18 @@ from finsweep.corpus.recipe import Calls, Recipe, text_of
 from finsweep.corpus.rows import Row
 from finsweep.corpus.steps import UNSOLVED, Solution, Steps, accept
 from finsweep.corpus.workflow import walk
+from finsweep.grading import grade
+from finsweep.records import Problem
 
 
 class Compliance(Recipe):
+    format = "fin_o1"
+
+    def usable(self, problems: list[Problem]) -> tuple[list[Problem], str]:
+        outcomes = self.cfg.workflow.outcomes.values()
+        kept = [p for p in problems if any(grade(o, p.gold, p.kind, p.unit).correct for o in outcomes)]
+        return kept, "labelled with no outcome of the workflow"
+
     def teach(self, row: Row, steps: Steps) -> None:
         for draw in steps.draws():
             way = walk(self.cfg.workflow, row.problem, steps.teacher, steps.prompt, draw)

@@ -11,6 +11,7 @@ from finsweep.corpus.rows import Dropped, Row
 from finsweep.corpus.steps import UNSOLVED, Solution, Steps, accept
 from finsweep.data.hashing import position
 from finsweep.data.sources.finqa import turns_of
+from finsweep.grading import grade
 from finsweep.records import Problem
 
 
@@ -26,7 +27,7 @@ class FinCoT(Recipe):
 
     def teach(self, row: Row, steps: Steps) -> None:
         turns = turns_of(row.problem.question)
-        notes = [row.problem.guidance or ""]
+        notes = [_hint(row.problem)]
         if len(turns) > 1:
             listed = "\n".join(f"{number}. {turn}" for number, turn in enumerate(turns, start=1))
             question = steps.rewrite(row, "merge turns", wording.MERGE_TURNS, listed, _not_one_question)
@@ -85,9 +86,19 @@ class FinCoT(Recipe):
         problem, tries = row.problem, self.cfg.tries
         if len(turns_of(problem.question)) > 1:
             yield Calls("teacher", 1, tries, problem.question)
-        yield Calls("teacher", 1, tries, text_of(problem) + (problem.guidance or ""), tries - 1)
-        yield Calls("teacher", 1, tries, text_of(problem) + (problem.guidance or ""), tries)
+        guided = text_of(problem) + _hint(problem)
+        yield Calls("teacher", 1, tries, guided, tries - 1)
+        yield Calls("teacher", 1, tries, guided, tries)
         yield Calls("verifier", 0, 2 * tries, problem.question, 1)
+
+
+def _hint(problem: Problem) -> str:
+    """Guidance that states the gold would pass any trace. The explanation of a choice gives it away."""
+    if not problem.guidance or problem.options:
+        return ""
+    return (
+        "" if grade(problem.guidance, problem.gold, problem.kind, problem.unit).correct else problem.guidance
+    )
 
 
 def _user(text: str) -> dict[str, str]:

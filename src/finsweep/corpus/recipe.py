@@ -28,7 +28,10 @@ class Calls(NamedTuple):
 class Recipe:
     cfg: CorpusConfig
     format: ClassVar[Format] = "dianjin"
-    """What the teacher is asked to write in. A corpus stores no format marks."""
+    """What the teacher is asked to write in. A corpus stores no format marks.
+
+    A recipe that tells the teacher more than the student needs `fin_o1`, which keeps thoughts out of traces.
+    """
 
     def usable(self, problems: list[Problem]) -> tuple[list[Problem], str]:
         """The problems that the recipe starts from, and why it leaves out the others."""

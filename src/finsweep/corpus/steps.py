@@ -27,12 +27,13 @@ class Solution:
     fault: str = ""
 
     @classmethod
-    def of(cls, reply: Reply) -> "Solution":
+    def of(cls, reply: Reply, *, with_thoughts: bool = True) -> "Solution":
+        """Without `with_thoughts`, a reasoning model's `<think>` block is no part of the trace."""
         text = reply.response or ""
         if reply.cut_off:
             return cls(text, fault="cut off at max_tokens")
         try:
-            trace, response = split(text)
+            trace, response = split(text if with_thoughts else _spoken(reply))
         except NoAnswer as missing:
             return cls(text, fault=str(missing))
         if not trace.strip():  # A model that ignores the format ends on its answer.
@@ -63,7 +64,8 @@ class Steps:
         return [system, user | {"content": "\n\n".join(filter(None, [user["content"], addition]))}]
 
     def solve(self, chat: Chat, draw: str) -> Solution:
-        return Solution.of(self.teacher.ask(chat, draw))
+        """Unless the format asks for them, thoughts are left out: they discuss our notes and feedback."""
+        return Solution.of(self.teacher.ask(chat, draw), with_thoughts=self.prompt.format == "dianjin")
 
     def verify(self, problem: Problem, solution: Solution) -> Verdict:
         """The verdict on the final response, as it will stand in a target."""
@@ -101,7 +103,7 @@ class Steps:
         chat = [{"role": "system", "content": instruction}, {"role": "user", "content": text}]
         for draw in self.draws():
             reply = self.teacher.ask(chat, draw)
-            written = (reply.text or "").rpartition("</think>")[2].strip()
+            written = _spoken(reply)
             why = "cut off at max_tokens" if reply.cut_off else fault(written) if written else "empty"
             if row.note(step, written, not why, why):
                 return written
@@ -111,6 +113,10 @@ class Steps:
 def accept(row: Row, solution: Solution, *, verified: bool = True) -> None:
     row.problem = replace(row.problem, trace=solution.trace, response=solution.response)
     row.verified = verified
+
+
+def _spoken(reply: Reply) -> str:
+    return (reply.text or "").rpartition("</think>")[2].strip()
 
 
 def _given(verdict: Verdict) -> Verdict:
