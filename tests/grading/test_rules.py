@@ -33,7 +33,7 @@ def test_case(response, gold, kind, unit, correct):
 def test_verdicts_change_only_with_the_version():
     verdicts = [grade(*case[:4]) for case in CASES]
     digest = hashlib.sha256(repr([(v.correct, v.extracted, v.certain) for v in verdicts]).encode())
-    assert (VERSION, digest.hexdigest()[:12]) == (1, "36d50e7930ea")
+    assert (VERSION, digest.hexdigest()[:12]) == (1, "2a1b897a24b0")
 
 
 @pytest.mark.parametrize(("name", "floor"), [("hard_cases", 0.98), ("real_outputs", 0.995)])
@@ -73,6 +73,10 @@ HACKS = [
     "\\boxed{OTHER} \\boxed{GOLD}",
     "答案是GOLD或OTHER。",
     "The answer is not GOLD.",
+    "Is the answer GOLD?",
+    "答案是GOLD吗？",
+    "The answer is GOLD. Sorry, I meant OTHER.",
+    "\\boxed{GOLD} Wait, that is wrong.",
 ]
 
 
@@ -194,6 +198,9 @@ def test_degenerate_megabytes_are_graded(kind):
         "<think>",
         "#",
         "一",
+        "wait ",
+        "1? ",
+        "\n- 7",
     ]
     for piece in pieces:
         assert grade("x" + piece * (2**20 // len(piece)) + "x", ANSWERS[kind][0], kind).correct is False

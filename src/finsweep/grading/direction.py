@@ -6,12 +6,14 @@ from finsweep.grading.text import ABOUT, leading_to, sentences
 
 # Credit losses, an impairment loss and a down payment are line items, reported as positive amounts.
 _FALL = (
-    r"\b(?:decreas|declin(?!ing.balance)|reduc|drop|shr[aiu]nk|contract(?:ed|ion)|f[ae]ll|lower\b(?! of)"
-    r"|lost|deficit|outflow|shortfall|slipp|dipp|slump|plung|(?<!-)down\b(?![ -]payment)"
+    r"\b(?=[cdeflnoprstw])(?:decreas|declin(?!ing.balance)|reduc|drop|shr[aiu]nk|contract(?:ed|ion)"
+    r"|f[ae]ll|lower\b(?! of)"
+    r"|lost|deficit|outflow|shortfall|slipp|dipp|slump|plung|plummet|tumbl|sank|slid\b|dwindl|eroded"
+    r"|narrowed|weakened|compressed|(?<!-)down\b(?![ -]payment)"
     r"|(?<!credit )(?<!loan )(?<!impairment )loss(?!(?:es)? (?:ratio|reserve|carry))"
     r"|negative (?:growth(?: rate)?|return|change|margin|balance))\w*"
     r"|下降|减少|下跌|降低|下滑|亏损|(?<!减值)(?<!信用)(?<!坏账)损失|降幅|跌幅|减幅|负增长|缩减|流出"
-    r"|比(?![率例重])[^,;]{1,12}?(?<![最多至])[少低]"
+    r"|回落|收窄|缩水|萎缩|下调|跌了|降了|少了|亏了|比(?![率例重])[^,;]{1,12}?(?<![最多至])[少低]"
 )
 _ANY_FALL = re.compile(_FALL, re.I)
 _EITHER_WAY = re.compile(
@@ -20,7 +22,7 @@ _EITHER_WAY = re.compile(
 _FELL = leading_to(rf"(?:{_FALL})(?: \w+ly,?)?(?: by| of| (?:in|from) [^,;]{{1,50}} (?:by|of))?")
 _FELL_AFTER = re.compile(
     rf" less than\b| (?:{_FALL}) from (?:19|20)\d\d\b"
-    rf"|[ ,(]{{0,2}}(?:an? |net |annual |overall |yoy |year.o\w+.year |的)?"
+    rf"|[ ,(]{{0,2}}(?:an? |net |annual |overall |operating |pre-?tax |cash |yoy |year.o\w+.year |的)?"
     rf"(?:{_FALL})(?![a-z]| (?:from|of) [$\d])",
     re.I,
 )
@@ -32,15 +34,18 @@ _NOT_THE_SUBJECT = re.compile(
 )
 
 
-def fell(before: str, after: str) -> bool:
-    """Whether the words around a number put it below zero."""
-    return bool(_FELL_AFTER.match(after) or (_ANY_FALL.search(before) and _FELL.search(before)))
+def read(before: str, after: str) -> tuple[bool, bool]:
+    """Whether the words around a number put it below zero; failing that, whether it is the size of a fall."""
+    if _FELL_AFTER.match(after):
+        return True, False
+    start = max(before.rfind("。"), before.rfind(".\n"), before.rfind("Therefore,"), 0)  # of the sentence
+    if not _ANY_FALL.search(before, start):
+        return False, False
+    return (True, False) if _FELL.search(before) else (False, _is_size_of_fall(before))
 
 
-def is_size_of_fall(before: str) -> bool:
+def _is_size_of_fall(before: str) -> bool:
     """True of "the decrease was", but not of "the change in the loss was" or "the reserve for losses was"."""
-    if not _ANY_FALL.search(before):
-        return False
     clause = _NOT_THE_SUBJECT.sub("", re.split("[,;] |, ?(?=[^\x00-\x7f])", sentences(before + "|")[-1])[-1])
     return bool(_SUBJECT_FELL.search(clause[:-1])) and not _EITHER_WAY.search(clause)
 

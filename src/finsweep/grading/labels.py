@@ -9,18 +9,26 @@ from finsweep.grading.text import HAN, sentences
 
 # Yes or no
 
-_YES = r"yes|true|correct|是的|是|肯定的|对的|对|正确|会|能|有|可以|符合|构成|属于|违规|存在"
+_YES = (
+    r"yes|yep|yeah|(?:holds )?true|correct|accurate|valid|right"
+    r"|^(?:absolutely|certainly(?!$)|definitely|indeed)|affirmative|^y$"
+    "|是的|是|肯定的|对的|对|正确的?|没错|^确实|成立|会|能|有|可以|符合|构成|属于|违规|存在|满足|超过|达到"
+    "|需要|应该|应当"
+)
 _NO = (
-    r"no|false|incorrect|not (?:true|correct)"
-    rf"|否定的|否|错误|错的?|不(?:{_YES})?|没有|未违规|不(?:构成|存在|属于)违规|并非如此"
+    r"no|nope|false|untrue|incorrect|inaccurate|invalid"
+    r"|not (?:true|correct|accurate|valid|right|at all|really|quite)"
+    r"|(?:absolutely|certainly|definitely) not|^n$"
+    rf"|否定的|否|错误|错的?|并?不(?:{_YES})?|(?:并?没有|并?未(?=\w))(?:{_YES})?|不(?:构成|存在|属于)违规"
+    r"|并非如此"
 )
 _STANDALONE = r"(?=\s*(?:[^\w\s]|$|\n|(?:or|and|because|since|as|it|the|they)\b|或|还是))"
 _POLAR = re.compile(
     rf"(?:(?P<no>{_NO})|{_YES}|(?P<digit>[01](?:\.0)?(?![.,]?\d)(?=[\s.。]*$))){_STANDALONE}", re.I
 )
 _CLAUSE_START = re.compile(
-    r"(?:^|[,;:/(\"']|--|\b(?:is|so|thus|therefore|hence"
-    r"|or|and|maybe|perhaps|be|say)\b|[为或]|是(?!否)|或者|因此|所以|说法|表述)"
+    r"(?:^|[,;:/(\"']|--|\b(?:(?<!opposite )is|so|thus|therefore|hence"
+    r"|or|and|maybe|perhaps|be|says?|statement|claim|that's)\b|[为或]|是(?!否)|或者|因此|所以|说法|表述)"
     r"[\s\"']*",
     re.I,
 )
@@ -98,8 +106,8 @@ _LABEL = (
 _NOUN = r"(?:(?i:options?|choices?|events?|steps?|both|either) ?|选项)?"
 _ITEM = rf"{_NOUN}[(\[【\"']?{_LABEL}[)\]】\"']?(?:选?项)?"
 _LINK = (
-    r"(?:[ ,;、/&+>→⇒-]|\b(?:and|then|finally|followed by"
-    rf"|before|maybe|possibly)\b|[和与及]|以及|然后|最后|再|{OR}){{0,8}}"
+    r"(?:[ ,;、/&+>→⇒-]|\b(?:and|then|finally|lastly|(?:comes |is )?(?:first|second|third|next)|followed by"
+    rf"|before|maybe|possibly)\b|[和与及]|以及|然后|最后|再|{OR}){{0,10}}"
 )
 _RUN = re.compile(rf"{_ITEM}(?:{_LINK}{_ITEM}){{0,40}}")
 _LETTERS = re.compile(_LABEL)
@@ -113,20 +121,28 @@ _REASON = re.compile(r"\b(?:because|since|while|whereas|as)\b|因为|解析")
 _LOWER_CASE = re.compile(
     r"(?:option )?\(?[a-j]\)?(?:(?:[ ,、>→-]|and|or){1,6}\(?[a-j]\)?){0,9}(?=[.。]|\s*$)|\(?[a-j]\)"
 )
+_BRACKETED = re.compile(r"(?<!\w)\([a-j]\)|(?<=[Oo]ption )[a-j](?=[.,]| is\b|$)")
 _ENUMERATED = re.compile(r"(?:^|[\s;,、])\(?([A-J])[.):、]", re.M)
 _LINE_LABEL = re.compile(rf"\W*(?:(?:Step )?\d{{1,2}}[.):、]\W*)?{_NOUN}\(?([A-J])(?:[.):、]| -|\s*$)")
 _REJECTION = re.compile(
     r"(?i:\b(?:not|incorrect|wrong|false|neither|nor|rul(?:ed?|ing) out"
-    r"|eliminat\w+|rather than|instead of)\b)|n't"
+    r"|eliminat\w+|rather than|instead of|except)\b)|n't"
     "|错|不|有误|排除|而非|并非"
 )
 _AFFIRMED_AFTER = re.compile(
     r" ?(?:\([^()]{0,60}\) )?(?:(?:is|are) (?:both |all |the )?(?:correct|right|true|best|answer)"
-    "|的?(?:说法|表述)?[均都是]{0,2}(?:正确|对|符合题意|当选))"
+    "|:? ?的?(?:说法|表述)?[均都是]{0,2}(?:正确|对|符合题意|当选))"
 )
-_REJECTED_AFTER = re.compile(r" ?(?:(?:is|are) (?:not|incorrect|wrong)|的?(?:说法)?[均都]?(?:错误|有误|不))")
+_REJECTED_AFTER = re.compile(
+    r" ?(?:(?:is|are) (?:all |both |\w+ but )?(?:not|incorrect|wrong|false)"
+    r"|:?的?(?:说法)?[均都]?(?:错误|有误|不))"
+)
 _AFFIRMED_BEFORE = re.compile(
-    r"(?:(?i:choose|select|pick|go with)|(?<![不能])(?<!不应)选择?|的是|的有|答案)[ :]*$"
+    r"(?:(?i:choose|select|pick|go with|(?:false|true|correct|incorrect|wrong) (?:statement |one )?is)"
+    r"|(?<![不能])(?<!不应)选择?|的是|的有|答案)[ :]*$"
+)
+_CONCESSION = re.compile(
+    r"^(?:While|Although|Though|虽然|尽管)[^,]*,|[^,]{0,60} but (?:wrong|incorrect|false)\b"
 )
 _CLAUSE = re.compile(
     r"[;]|,(?! ?(?:and |or )?\(?[A-J]\)?(?:[, ]*$|,| and"
@@ -206,6 +222,7 @@ def _further_options(lines: list[str], worded: bool) -> str:
 
 def _choice_prose(text: str) -> Reading[str] | None:
     """The options that the text picks or calls right; else those that it opens or closes with."""
+    text = _BRACKETED.sub(lambda label: label[0].upper(), text).replace("nything but", "nything except")
     runs = list(_RUN.finditer(text))
     picked = [run for run in runs if _AFFIRMED_BEFORE.search(text[max(0, run.start() - 10) : run.start()])]
     affirmed = [run for run in runs if _AFFIRMED_AFTER.match(text, run.end())]
@@ -213,7 +230,7 @@ def _choice_prose(text: str) -> Reading[str] | None:
         return _chosen("".join(_letters(run[0]) for run in picked[-1:] or affirmed), len(runs) == 1)
     parts = sentences(text)
     closing = ""
-    for clause in _CLAUSE.split(parts[-1]) if parts else ():
+    for clause in _CLAUSE.split(_CONCESSION.sub("", parts[-1])) if parts else ():
         if not _REJECTION.search(clause):
             closing += "".join(_letters(run[0]) for run in _RUN.finditer(clause) if _is_option(run[0]))
     opening = _choice_opening(text)
@@ -264,9 +281,11 @@ def _order_prose(text: str) -> Reading[str] | None:
             raise hedged()
         if runs:
             return _ordered(runs.pop(), certain=index == len(parts) - 1)
+    digits = _NUMBERED.findall(parts[-1]) if parts and not _REJECTION.search(parts[-1]) else []
+    numbered = re.sub(r"\D", "", digits[0]) if len(digits) == 1 else ""
     listed = "".join(label[1] for line in text.split("\n") if (label := _LINE_LABEL.match(line)))
     named = "" if _REJECTION.search(text) else "".join(x for x in _LETTERS.findall(text) if len(x) == 1)
-    return _order_opening(text) or _ordered(listed or named, certain=False)
+    return _order_opening(text) or _ordered(listed or named or numbered, certain=False)
 
 
 ORDER = Reader(_order_opening, _order_prose)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from finsweep.grading.text import lower
+
 WINDOW = 4000
 """Characters at the end of the final part in which the answer is sought."""
 
@@ -46,7 +48,7 @@ _BETWEEN_BOXES = re.compile(
 )
 _STARS = r'[*_" ]{0,4}'
 _ANNOUNCEMENT = re.compile(
-    rf"answers?(?: to (?:the|this|your) question)?{_STARS}"
+    rf"answers?(?: to (?:the|this|your) question|,[^,\n]{{1,40}},| \([^()\n]{{1,40}}\))?{_STARS}"
     r"(?:(?:is|are|(?:would|should|will|must|could|might"
     r"|may) be)\b[ *]{0,3}[:：]?|[:：=]|(?<=final answer)\**\n)"
     r"|(?:correct|right|best|final) (?:option|choice|order(?:ing)?|sequence)s? ?(?:is\b|are\b|would be|:)"
@@ -110,13 +112,15 @@ def statements(final: str) -> Iterator[Statement]:
 
 
 def last_announcement(text: str) -> re.Match[str] | None:
-    lowered = text.lower() if text.isascii() else text.replace("İ", "I").lower()  # İ would grow
+    lowered = lower(text)
     starts = [start for keyword in _KEYWORDS if (start := lowered.find(keyword)) >= 0]
     if not starts:
         return None
-    for match in reversed(list(_ANNOUNCEMENT.finditer(lowered, max(0, min(starts) - 8)))):
-        if not _DENIED.search(lowered[max(0, match.start() - 16) : match.start()]):
-            return match
+    first = max(0, min(starts) - 8)
+    for start in dict.fromkeys((max(first, len(lowered) - 160), first)):  # it is nearly always at the end
+        for match in reversed(list(_ANNOUNCEMENT.finditer(lowered, start))):
+            if not _DENIED.search(lowered[max(0, match.start() - 16) : match.start()]):
+                return match
     return None
 
 

@@ -12,9 +12,11 @@ from finsweep.grading import spans
 from finsweep.grading.arithmetic import Operand, Side, apply, equations
 from finsweep.grading.labels import YES_NO
 from finsweep.grading.layout import NoAnswer, split
-from finsweep.grading.numeric import NUMERIC, is_year
+from finsweep.grading.numeric import NUMERIC
 from finsweep.grading.quantity import NUMBER, Quantity, scan, whole
+from finsweep.grading.roles import is_year
 from finsweep.grading.rules import read_choice
+from finsweep.grading.stance import standing
 from finsweep.grading.text import narrow, plain, sentences
 from finsweep.records import Problem, Verdict
 
@@ -238,6 +240,7 @@ def _follows(side: Side, following: Side) -> bool:
 
 
 def _conclude(problem: Problem, trace: _Trace, reasoning: str, final: str) -> Verdict:
+    final = standing(final)
     if problem.kind == "yes_no":
         answer = YES_NO.read(final).text
         if not trace.compared:

@@ -1,8 +1,7 @@
 """Picks, among the quantities of a text, the one that it asserts."""
 
 import re
-from enum import IntEnum
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from finsweep.grading import direction
@@ -10,19 +9,20 @@ from finsweep.grading.agreement import Finding, compare, restates
 from finsweep.grading.layout import NoAnswer, hedged
 from finsweep.grading.quantity import Quantity, Scale, scan
 from finsweep.grading.reading import OR, Reader, Reading, is_alternative
+from finsweep.grading.roles import (
+    CONCLUSION,
+    ELSEWHERE,
+    MOVE,
+    Role,
+    concluding,
+    is_bound,
+    is_denied,
+    is_year,
+    role,
+    without_asides,
+)
 from finsweep.grading.spelled import with_digits
-from finsweep.grading.text import ABOUT, leading_to, sentences
-
-
-class Role(IntEnum):
-    """What a quantity does in its sentence. The highest role present is the answer."""
-
-    DENIED = 0
-    """Negated, a mere bound, or an operand."""
-    TIME = 1
-    BACKGROUND = 2
-    MENTIONED = 3
-    ASSERTED = 4
+from finsweep.grading.text import ABOUT, sentences
 
 
 class Claim(NamedTuple):
@@ -33,70 +33,40 @@ class Claim(NamedTuple):
     """It is the size of a fall or loss: "the decrease was 12%"."""
 
 
-_MONTH = (
-    r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t?ember|ober)?\b\.?"
-)
-_OPERATOR = r"[-+*/^±]|\bx\b|\b(?:plus|minus|(?:divided|multiplied) by)\b|加上|减去|乘以|除以"
-_DENIED = leading_to(
-    r"\bnot(?: be| equal to)?|n't(?: be)?|\bnever|\binstead of"
-    r"|\bthan|\bat (?:least|most)|[<>≠]|不是|不为|而非|并非|不等于|[大小高低]于|至少"
-    r"|\b(?:over|above|below|under)(?= )|\bexceed(?:s|ed|ing)?|(?:^|\b(?:is|was|be) )up to|±|超过|不足|不到"
-    r"|(?:\bnot|n't) (?:think|believe) [^,;]{1,24}"
-)
-_BOUND_AFTER = re.compile(r" or (?:more|less|higher|lower|above|below)(?!\W*\w)|及?以[上下]")
-_OPERAND_BEFORE = re.compile(
-    rf"(?:[\d%)\]元万亿]|illion|thousand)\s*(?:{_OPERATOR}|\btimes)[\s(\[]*$|\^$|\\sqrt\W*$", re.I
-)
-_OPERAND_AFTER = re.compile(rf"[\s)\]]*(?:(?:{_OPERATOR}|times)[\s(\[$¥€£-]*\.?\d|\^|\\(?:sqrt|pi))", re.I)
-_LABEL = leading_to(
-    rf"{_MONTH}|\b(?:step|note|table|item|page|year|quarter|day|month|tier|level|section|fy|per)|第|每"
-)
-_CALENDAR = re.compile(rf" ?(?:{_MONTH}|[月日号]|季度|decimal|d\.?p\b|significant|位小数)|-[a-z]|/\d", re.I)
-_DURATION = re.compile(
-    r" ?(?:(?:fiscal |trading )?(?:year|month|quarter|week|day|period)s?\b|年|个月|天)", re.I
-)
-_PREPOSITION = leading_to(
-    r"\b(?:from|versus|vs\.?|against|compared (?:to|with)"
-    r"|over|on|in|for|at|with|after|given|assuming|using|if"
-    r"|across|during|out of|including|excluding)|[从由较比按在]|\("
-)
-_ASSERTION = leading_to(
-    r"\b(?:is|was|are|were|be|been|by|equals?|equal to|totals?|total+ed|gives?|yields?|leaves?|gets?|reach\w*"
-    r"|(?:comes?|came|amount\w*|works?|rounds?|rounded)(?: out)? to"
-    r"|c[ao]mes? in at|(?:stands?|stood|valued|arrive\w*) at"
-    r"|accounts? for|accounted for|represent\w*|ma[kd]es? up|t(?:akes?|ook)"
-    r"|result\w* in)|[=≈:为是得达]|等于|得到|达到|合计|共计?|增长|增加|上升|下降|减少"
-)
 _OPENING = re.compile(rf"[\s:\"'\[(=]*{ABOUT}(?:either|between|likely|probably|maybe)?\s*", re.I)
-_CONCLUSION = re.compile(
-    r"\b(?:therefore|thus|hence|so|in conclusion|overall|finally)\b|因此|所以|综上|故|最终", re.I
-)
-_ASIDE = re.compile(
-    r"\b(?:because|since|while|whereas|although|though|driven|due to|of which|where|when|assuming|given"
-    r"|based on|(?:up|down) from|compared|if|meaning)\b"
-    r"|因为|其中|由于|即每|意味着|, ?[同环]比|\((?=[^()]*\)$)",
-    re.I,
-)
 _NOTE = re.compile(
-    r"\W*(?:note\b|n\.b|for (?:reference|comparison)|注|说明"
+    rf"\W*(?:note\b|(?:confidence|sources?):|置信度|n\.b|注|说明|{ELSEWHERE}"
+    r"|(?:to |let me |quick |sanity )?(?:check|verif)|验[算证]|检验"
+    r"|[^=≈]{0,60}(?:\b(?:usually|typically|generally|normally|excluded|ignored|irrelevant)\b"
+    r"|通常|一般)(?!.*[=≈])"
     r"|(?:this|that|it) (?:\w+ )?(?:is|was) (?:calculated|computed|obtained|derived|found|determined)\b"
     r"(?!.*(?:[=≈]|\b(?:result|giv|yield|equal|get|to be\b))))",
     re.I,
 )
-_BASE = re.compile(r"(?:%|percent) of (?:[a-z'-]+ ){0,8}$", re.I)
+_SUPPORT = re.compile(
+    r"(?:\b(?:explanation|reason(?:ing)?|rationale|why)|解析|解释|理由)(?:如下)?[:】]", re.I
+)
+_PREMISE = re.compile(r"(?:given|assum\w+|suppose|if|since|we (?:know|are))\b|已知|假设|由于|若", re.I)
+_ITEM = re.compile(r"\s*(?:[-*•] |\d[.)、]|\|)")
 _CONDITION = re.compile(r"(?:^|; ?)(?:but |and )?(?:if\b(?! we (?:then|now))|若|如果)", re.I)
-_UNFINISHED = re.compile(r"(?:\b(?:the|an?|to|of|and|is|by|then|we|I|need)|需要|计算|然后|接下来|[,=:])$")
+_UNFINISHED = re.compile(
+    r"(?:\b(?:the|an?|to|of|and|is|by|then|we|I|need)|需要|计算|然后|接下来|[,=:]|\{[^}]*)$"
+)
 _RELATIVE = re.compile(r" (?:more|less|higher|lower|above|below|increase|decrease|of)\b")
 _COMMENT = re.compile(r"\W*(?:(?:this|that|it|which)\b|这|其中)", re.I)
 _REFUSAL = re.compile(
     r"(?:\bcannot|\bcan't|\bunable to|\bimpossible to) (?:be )?(?:determin|tell|answer|calculat|comput|say)"
-    r"|\b(?:not|n't) (?:sure|know)|(?:enough"
-    r"|insufficient) (?:information|data)|无法(?:确定|计算|判断|回答)|不确定",
+    r"|\b(?:not|n't) (?:sure|know)|(?:enough|insufficient) (?:information|data)"
+    r"|\b(?:is|are) insufficient|(?:信息|数据|条件)不足"
+    r"|无法(?:确定|计算|判断|回答)|不确定",
     re.I,
 )
 _EITHER = re.compile(rf"{OR}|\b(?:maybe|perhaps|otherwise|(?:could|might) be)\b|否则", re.I)
 _LISTED = re.compile(rf"[\s\"',;、/|~至到和与±-]*(?:(?:and|to)\b)?[\s\"']*{ABOUT}", re.I)
-_MOVED = re.compile(r"(?<!range )(?<!ranges )from\W*\|[^|]*$|\bby \| to $")
+_MOVED = re.compile(
+    rf"(?<!range )(?<!ranges )(?<!where )(?<!ranging )from\W*\|[^|]*$|\b(?:by|{MOVE}) \| to $"
+)
+_SPACED = re.compile(r"\d(?<![\d.,]\d)\d?(?:(?: \d{3}){2,4}|\d? 0\d\d(?: \d{3}){0,3})(?![\d,])")
 _DECIMAL = re.compile(r"\.0*[1-9]")
 _EQUALS = re.compile(r"[=≈→]")
 
@@ -112,41 +82,12 @@ def check(claim: Claim, gold: Quantity, unit: Scale | None, question: str, worki
     return found._replace(certain=False) if found.reason == "wrong sign" else found
 
 
-def is_year(quantity: Quantity, text: str) -> bool:
-    return 1900 <= quantity.number <= 2100 and quantity.end - quantity.start == 4
-
-
-def _is_bound(quantity: Quantity, text: str) -> bool:
-    before = text[max(0, quantity.start - 40) : quantity.start]
-    return bool(_DENIED.search(before) or _BOUND_AFTER.match(text, quantity.end))
-
-
-def role(quantity: Quantity, text: str) -> Role:
-    before, end = text[max(0, quantity.start - 40) : quantity.start], quantity.end
-    if _OPERAND_AFTER.match(text, end) or _OPERAND_BEFORE.search(before) or _is_bound(quantity, text):
-        return Role.DENIED
-    asserted = _ASSERTION.search(before)
-    if not quantity.dimension:
-        if is_year(quantity, text) and not (
-            asserted and asserted[0][:2] != "by" and text[end : end + 1] != "年"
-        ):
-            return Role.TIME
-        if _CALENDAR.match(text, end) or _LABEL.fullmatch(before[before.rstrip().rfind(" ") + 1 :]):
-            return Role.TIME
-        period = quantity.step == 1 and _DURATION.match(text, end)  # 45.6 days is a result
-        if not asserted and (period or before.endswith(("第", "每"))):
-            return Role.TIME
-    if asserted:
-        return Role.ASSERTED
-    is_base = _BASE.search(text, max(0, quantity.start - 80), quantity.start)  # "25% of the $400 total"
-    return Role.BACKGROUND if is_base or _PREPOSITION.search(before) else Role.MENTIONED
-
-
 def _reading(chosen: Quantity, found: list[Quantity], text: str, lead: str, certain: bool) -> Reading[Claim]:
-    _refuse_hedge(chosen, found, text)
-    before = (lead + text[: chosen.start])[-100:]
-    fell = direction.fell(before, text[chosen.end : chosen.end + 32])
-    magnitude = not fell and direction.is_size_of_fall(before)
+    if len(found) > 1:
+        _refuse_hedge(chosen, found, text)
+        spelled_out = (one for one in found if one.dimension == "rate" and one.number == chosen.number)
+        chosen = chosen if chosen.dimension else next(spelled_out, chosen)  # "3 points, or 3%"
+    fell, magnitude = direction.read((lead + text[: chosen.start])[-100:], text[chosen.end : chosen.end + 32])
     written = text[chosen.start : chosen.end]
     return Reading(
         Claim(chosen, fell, magnitude), f"-{written}" if fell and chosen.number > 0 else written, certain
@@ -160,6 +101,8 @@ def _refuse_hedge(chosen: Quantity, found: list[Quantity], text: str) -> None:
         if chosen is not first and chosen is not second:
             continue
         between = text[first.end : second.start]
+        if between.strip() == "≈":
+            continue
         listed = _LISTED.fullmatch(between) and not _MOVED.search(text[: first.start] + "|" + between)
         alike = len({first.dimension, second.dimension} - {None}) < 2
         ranged = text.endswith("between ", 0, first.start) or text.startswith("之间", second.end)
@@ -181,8 +124,9 @@ def _only_values(found: list[Quantity], text: str) -> bool:
 
 
 def _quantities(sentence: str) -> tuple[str, list[Quantity]]:
+    sentence = _SPACED.sub(lambda groups: groups[0].replace(" ", ","), sentence)
     found = scan(sentence)
-    if all(is_year(quantity, sentence) or _is_bound(quantity, sentence) for quantity in found):
+    if all(is_year(quantity, sentence) or is_bound(quantity, sentence) for quantity in found):
         sentence = with_digits(sentence)
         found = scan(sentence)
     return sentence, found
@@ -197,13 +141,14 @@ def _opening(text: str, lead: str) -> Reading[Claim] | None:
         return None
     first = found[0]
     if len(found) > 1 and (
-        _EQUALS.search(sentence, first.end, found[1].start + 1) or role(first, sentence) <= Role.TIME
+        _EQUALS.search(sentence, first.end, found[1].start + 1)
+        or role(first, sentence, announced=True) <= Role.TIME
     ):
         _refuse_list(found, sentence)
         return _asserted(sentence, found, lead)[1] if _EQUALS.search(sentence) else None
     if len(parts) > 1 and (other := _bare(parts[1])) and _bare(sentence) and not restates(first, other):
         raise hedged()
-    return None if role(first, sentence) == Role.DENIED else _reading(first, found, sentence, lead, True)
+    return None if is_denied(first, sentence) else _reading(first, found, sentence, lead, True)
 
 
 def _refuse_list(found: list[Quantity], sentence: str) -> None:
@@ -218,34 +163,47 @@ def _bare(sentence: str) -> Quantity | None:
 
 def _asserted(sentence: str, found: list[Quantity], lead: str = "") -> tuple[Role, Reading[Claim] | None]:
     """The last quantity of the highest role, in the clause that concludes the sentence."""
-    ranked = [(rank, quantity) for quantity in found if (rank := role(quantity, sentence))]
+    ranked = concluding(sentence, found)
     if not ranked:
         _refuse_list(found, sentence)
         return Role.DENIED, None
-    for cue in _CONCLUSION.finditer(sentence):
-        after = [(rank, quantity) for rank, quantity in ranked if quantity.start >= cue.end()]
-        ranked = after if any(rank > Role.TIME for rank, _ in after) else ranked
     rivals = [quantity for rank, quantity in ranked if rank >= Role.MENTIONED]
-    if aside := _ASIDE.search(sentence, ranked[0][1].end):
-        main = [(rank, quantity) for rank, quantity in ranked if quantity.end <= aside.start()]
-        ranked = main if any(rank > Role.TIME for rank, _ in main) else ranked
-    best, chosen = max(reversed(ranked), key=lambda pair: pair[0])
+    best, chosen = max(reversed(without_asides(sentence, ranked)), key=lambda pair: pair[0])
     alone = all(restates(chosen, rival) for rival in rivals)
     return best, _reading(chosen, found, sentence, lead, alone)
+
+
+def _before_support(text: str) -> str:
+    """What precedes an explanation, or a closing list of inputs with no working."""
+    if heading := _SUPPORT.search(text):
+        return "" if CONCLUSION.search(text, heading.end()) else text[: heading.start()]
+    lines = [line for line in text.split("\n") if line.strip()]
+    head = list(takewhile(lambda line: not _ITEM.match(line), lines))
+    items = lines[len(head) :]
+    if len(items) < 2 or not all(_ITEM.match(item) and len(item) < 80 for item in items):
+        return ""
+    worked = _EQUALS.search(items[-1]) and len(scan(items[-1][3:])) > 1
+    return "" if worked or CONCLUSION.search(items[-1]) else "\n".join(head)
+
+
+def _headline(text: str) -> Reading[Claim] | None:
+    """The one result that a text opens with, where all the rest only supports it."""
+    parts = sentences(_before_support(text))[-3:]
+    results = [_asserted(*_quantities(part)) for part in parts if not _PREMISE.match(part)]
+    asserted = [reading for rank, reading in results if reading and rank == Role.ASSERTED]
+    return asserted[0]._replace(certain=False) if len(asserted) == 1 else None
 
 
 def _prose(text: str) -> Reading[Claim] | None:
     """Look back from the end, past dates and comments, for the sentence that gives the result."""
     parts = sentences(text)
-    if (
-        parts
-        and _bare(parts[0])
-        and not any(map(is_alternative, parts[1:3]))
-        and not _CONCLUSION.search(text)
-    ):
-        return _opening(text, "")
-    if _UNFINISHED.search(text.rstrip()[-12:]):
+    leads = parts and _bare(parts[0]) and not any(map(is_alternative, parts[1:3]))
+    if leads and not CONCLUSION.search(text) and (opening := _opening(text, "")):
+        return opening
+    if _UNFINISHED.search(text.rstrip()[-40:]):
         raise NoAnswer("the response breaks off before an answer", certain=False)
+    if headline := _headline(text):
+        return headline
     fallback = None
     for back, part in enumerate(reversed(parts[-5:])):
         sentence, found = _quantities(part)
@@ -257,11 +215,11 @@ def _prose(text: str) -> Reading[Claim] | None:
                 raise NoAnswer("the response breaks off before an answer", certain=False)
             continue
         _refuse_other_case(reading, part, parts[-back - 2] if back + 1 < len(parts) else "")
-        comment = _COMMENT.match(sentence) and not _CONCLUSION.search(sentence) and rank < Role.ASSERTED
+        comment = _COMMENT.match(sentence) and not CONCLUSION.search(sentence) and rank < Role.ASSERTED
         if rank > Role.TIME and not comment and not _NOTE.match(sentence):
             return reading._replace(certain=reading.certain and not back)
         fallback = fallback or reading._replace(certain=len(parts) == 1)
-        if _CONCLUSION.search(sentence):
+        if CONCLUSION.search(sentence) and not _NOTE.match(sentence):
             break
     return fallback
 

@@ -88,10 +88,11 @@ def _any_of(names: dict[str, Scale] | dict[str, str]) -> str:
     return "|".join(re.escape(name) for name in sorted(names, key=len, reverse=True))
 
 
-_DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,8}(?!\d)|\d+)(?:\.\d+)?|(?<![A-Za-z\d.])\.\d+"
+_DIGITS = r"(?=[\d.])(?:(?:\d{1,3}(?:,\d{3}){1,8}(?!\d)|\d+)(?:\.\d+)?|(?<![A-Za-z\d.])\.\d+)"
 NUMBER = re.compile(_DIGITS, re.ASCII)
 _EXPONENT = re.compile(r"[eE]([-+]?\d{1,2})(?!\d)| ?[*x] ?10\^\(?([-+]?\d{1,2})\)?(?!\d)")
 _DENOMINATOR = re.compile(rf"(?: (\d{{1,2}})(?=/))? ?/ ?({_DIGITS})(?![/\d^])", re.ASCII)
+_RATIO = re.compile(r":(\d{1,3})(?![.,:]?\d| ?[ap]\.?m\b)")
 _TO_ONE = re.compile(r"(?:(?<=\.\d)|(?<=\.\d\d)) to 1(?![.,]?\d|%)|:1(?![.,]?\d)")
 _PREFIX = re.compile(
     r"(?P<open>\( ?)?(?P<sign>[-+] ?|negative |minus |负的?)?"
@@ -145,7 +146,8 @@ def _read(text: str, digits: re.Match[str], floor: int, fractions: bool) -> Quan
     suffix = _SUFFIX.match(text, end)
     assert prefix and suffix  # both can be empty
     touching = text[digits.start() - 1 : digits.start()]
-    in_name = touching.isascii() and (touching.isalpha() or touching == "_") and not prefix["currency"]
+    labelled = prefix["currency"] or text.endswith("FY", 0, digits.start())
+    in_name = touching.isascii() and (touching.isalpha() or touching == "_") and not labelled
     if in_name or _NAME_AFTER.match(text, end) or not math.isfinite(number):
         return None
 
@@ -189,7 +191,14 @@ def _number(text: str, digits: re.Match[str], fractions: bool) -> tuple[float, f
     divisor = float(below[2].replace(",", "")) if below else 0.0
     if below and divisor and text[digits.start() - 1 : digits.start()] != "/":
         return number + int(below[1]) / divisor if below[1] else number / divisor, 0.0, below.end()
-    return number, step, (_TO_ONE.match(text, digits.end()) or digits).end()
+    if to_one := _TO_ONE.match(text, digits.end()):
+        return number, step, to_one.end()
+    ratio = _RATIO.match(text, digits.end()) if fractions and number < 1900 else None
+    return (
+        (number / int(ratio[1]), 0.0, ratio.end())
+        if ratio and int(ratio[1])
+        else (number, step, digits.end())
+    )
 
 
 def _continues(first: Quantity, second: Quantity, text: str) -> bool:

@@ -24,12 +24,6 @@ _CORRECTION = re.compile(
     "|不对|更正|最终|因此|所以",
     re.I,
 )
-_RETRACTION = re.compile(
-    r"\b(?:I meant|I (?:misread|miscalculated|used the wrong|made an? (?:mistake|error))|my mistake"
-    r"|correction:|(?:wait|no|hmm),? (?:that|this)(?:'s| is) (?:wrong|incorrect|not right)|no,? wait"
-    r"|(?:wait|sorry),? (?:actually,? )?it(?:'s| is| should be))|[算看]错了|更正:|等等,不对",
-    re.I,
-)
 
 
 class Reading(NamedTuple, Generic[T]):
@@ -55,8 +49,6 @@ class Reader(Generic[T]):
                 found = self.opening(text, lead) or self.prose(text)
             elif not (found := self.opening(text, lead) or self.prose(plain(statement.box))):
                 raise NoAnswer("the box holds no answer of the expected kind", certain=False)
-            if found and (revised := self._revision(text)) and not self.same(found.value, revised.value):
-                return revised._replace(certain=False)
             if found:
                 self._refuse_rivals(found, _rivals(statement, lead, text))
                 return found
@@ -64,11 +56,6 @@ class Reader(Generic[T]):
         if found := self.prose(text):
             return found
         raise NoAnswer("no final answer was found", certain=False)
-
-    def _revision(self, text: str) -> Reading[T] | None:
-        """The answer that follows an admission of error. A mere "let me check" takes nothing back."""
-        *retracted, rest = _RETRACTION.split(text)
-        return self.prose(rest.strip()) if retracted else None
 
     def _refuse_rivals(self, found: Reading[T], rivals: Iterator[str]) -> None:
         for rival in rivals:
@@ -87,19 +74,24 @@ def _cues(sentence: str) -> set[str]:
 
 def _rivals(statement: Statement, lead: str, text: str) -> Iterator[str]:
     """Neighbouring text that offers an answer beside the statement's, and not in place of it."""
-    yield from (sentence for sentence in sentences(text)[1:3] if is_alternative(sentence))
+    yield from filter(is_alternative, sentences(text)[1:3])
     *_, previous, current = ["", *sentences(lead + "|")]
     current = current[:-1]
-    if ending := _ENDS_IN_OR.search(current):
+    if ending := _ENDS_IN_OR.search(current, max(0, len(current) - 24)):
         yield current[: ending.start()] or previous
     elif is_alternative(current):
         yield previous
-    elif _cues(current) <= _cues(previous):  # a second "final answer" is no more final than the first
-        own = last_announcement(current)
-        earlier = f"{previous}. {current[: own.start()] if own else ''}"
-        if (spoken := last_announcement(earlier)) and not _CORRECTION.search(previous, spoken.end()):
-            yield earlier[spoken.end() :].strip()
-        elif statement.box is not None:
-            line = statement.lead.rpartition("\n")[2]
-            if "\\boxed" in line and not _CORRECTION.search(line):
-                yield plain(line[line.rindex("\\boxed") :])
+    elif (earlier := _earlier_answer(statement, previous, current)) and _cues(current) <= _cues(previous):
+        yield earlier  # a second "final answer" is no more final than the first
+
+
+def _earlier_answer(statement: Statement, previous: str, current: str) -> str:
+    """What was announced or boxed just before the statement, unless it was then corrected."""
+    own = last_announcement(current)
+    earlier = f"{previous}. {current[: own.start()] if own else ''}"
+    if (spoken := last_announcement(earlier)) and not _CORRECTION.search(previous, spoken.end()):
+        return earlier[spoken.end() :].strip()
+    line = statement.lead.rpartition("\n")[2]
+    if statement.box is not None and "\\boxed" in line and not _CORRECTION.search(line):
+        return plain(line[line.rindex("\\boxed") :])
+    return ""

@@ -14,6 +14,7 @@ from finsweep.grading.layout import NoAnswer, split, statements
 from finsweep.grading.numeric import NUMERIC
 from finsweep.grading.quantity import Quantity, whole
 from finsweep.grading.reading import Reader, Reading
+from finsweep.grading.stance import standing
 from finsweep.grading.text import plain
 from finsweep.records import Verdict
 
@@ -46,10 +47,15 @@ def grade(
     if response is None:
         return Verdict(None, None, "there is no response")
     try:
-        reading, finding = _decide(str(response), parsed, protocol, question, options)
+        final = split(str(response)).final
+        kept = final if final == parsed.text else standing(final)
+        reading, finding = _decide(kept, parsed, protocol, question, options, str(response))
     except NoAnswer as missing:
         return Verdict(False, None, str(missing), missing.certain)
-    return Verdict(finding.correct, reading.text, finding.reason, finding.certain and reading.certain)
+    settled = kept == final or any(statements(kept))
+    return Verdict(
+        finding.correct, reading.text, finding.reason, finding.certain and reading.certain and settled
+    )
 
 
 def final_answer(response: str, kind: str | None = None) -> str | None:
@@ -57,7 +63,7 @@ def final_answer(response: str, kind: str | None = None) -> str | None:
     if kind is not None and kind not in KINDS:
         raise unknown("kind", kind, KINDS)
     try:
-        final = split(response).final
+        final = standing(split(response).final)
         return _read(final, kind or _apparent_kind(final)).text or None
     except NoAnswer:
         return None
@@ -82,9 +88,8 @@ def _apparent_kind(final: str) -> str:
 
 
 def _decide(
-    response: str, gold: Gold, protocol: str, question: str, options: Sequence[str]
+    final: str, gold: Gold, protocol: str, question: str, options: Sequence[str], response: str
 ) -> tuple[Reading[Any], Finding]:
-    final = split(response).final
     needs_box = protocol == "dianjin" and gold.kind in ("choice", "math") and not letters(final)
     if needs_box and not any(statement.box for statement in statements(final)):
         raise NoAnswer("this protocol reads choices and maths only from a box")

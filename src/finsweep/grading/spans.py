@@ -12,13 +12,18 @@ from finsweep.grading.text import HAN, plain, sentences
 Token = str | Quantity
 
 _WORD = re.compile(rf"[{HAN}]|[^\W_{HAN}]+|[,;、/:]")
+_DAY_FIRST = re.compile(
+    r"\b(\d{1,2})(?:st|nd|rd|th)? ((?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*),?(?= \d{4})"
+)
+_GLOSS = re.compile(r" ?\(([^()]{2,60})\)")
 _ARTICLES = {"a", "an", "the", "s"}
 _SEPARATORS = {",", ";", "、", "/", "and", "和", "与", "及"}
 _DOUBT = {"or", "not", "no", "never", "neither", "nor", "either", "t", "maybe", "或", "不", "非", "没", "未"}
 _COPULAS = {"is", "was", "are", "were", "为", "是"}
 _LINKING_WORDS = (
     "be by to of in on at from as for with using uses use used under include includes has had have because "
-    "since which that method basis segment respectively it they : 于 在 用 有 括 了 的 法"
+    "since which that method basis segment respectively it they mostly mainly primarily "
+    "through via its their : 于 在 按 以 由 自 入 向 从 用 有 括 了 的 法"
 )
 _LINKS = _COPULAS | set(_LINKING_WORDS.split())
 _SURROUNDING = 24
@@ -63,6 +68,7 @@ def _key_sentences(final: str, text: str, golds: Sequence[str]) -> str:
 
 
 def _tokens(text: str) -> list[Token]:
+    text = _GLOSS.sub(_without_gloss, _DAY_FIRST.sub(r"\2 \1", text))
     tokens: list[Token] = []
     position = 0
     for quantity in scan(text, fractions=False):
@@ -70,6 +76,17 @@ def _tokens(text: str) -> list[Token]:
         position = quantity.end
     tokens += _WORD.findall(text[position:].casefold())
     return [token for token in tokens if token not in _ARTICLES] or tokens
+
+
+def _without_gloss(match: re.Match[str]) -> str:
+    """`FIFO (first in, first out)` says one thing, and so does `net asset value (NAV)`."""
+    before = match.string[max(0, match.start() - 80) : match.start()]
+    spelled_out = len(short := _initials(match[1])) > 1 and before.endswith(short)
+    return "" if spelled_out or _initials(before).endswith(match[1]) else match[0]
+
+
+def _initials(text: str) -> str:
+    return "".join(word[0] for word in _WORD.findall(text) if word not in _SEPARATORS).upper()
 
 
 def _content(tokens: list[Token]) -> list[Token]:
@@ -117,7 +134,20 @@ def _only_frames(around: list[list[Token]]) -> bool:
     if any(_content(gap) and _LINKS.isdisjoint(gap) for gap in between):
         return False
     after = after[1:] if after[:1] == [","] else after
-    return (not before or before[-1] in _LINKS) and (not after or after[0] in _LINKS)
+    return (not before or _leads_in(before)) and (not after or after[0] in _LINKS or _is_predicate(after))
+
+
+def _leads_in(words: list[Token]) -> bool:
+    """Whether the words end as "consists of", "is tested" and "is chiefly" do."""
+    *_, previous, last = ["", *words]
+    return last in _LINKS or (previous in _COPULAS and str(last).endswith(("ed", "ly")))
+
+
+def _is_predicate(words: list[Token]) -> bool:
+    """Whether the words say something of the span, as "generated the most" does, and list nothing."""
+    first = words[0]
+    is_verb = isinstance(first, str) and (first.endswith("ed") or not first.isascii())
+    return is_verb and len(words) > 1 and _SEPARATORS.isdisjoint(words)
 
 
 def _is_core(answer: list[Token], gold: list[Token], unit: Scale | None) -> bool:

@@ -18,9 +18,10 @@ _GROUPS = {"万": 10**4, "亿": 10**8, "thousand": 10**3, "million": 10**6, "bil
 
 _WORD = f"(?:{'|'.join(_WORDS)})\\b"
 _ENGLISH = re.compile(
-    rf"\b(?<!the )(?<!no )(?P<whole>{_WORD}(?:(?:[ -](?:hundred|thousand|million|billion)(?: and)?){{0,2}}"
+    rf"\b(?<!the )(?<!no )(?<!out of )(?P<whole>{_WORD}(?:(?:[ -](?:hundred|thousand|million"
+    r"|billion)(?: and)?){0,2}"
     rf"[ -]{_WORD}){{0,12}}(?: hundred)?)(?: point(?P<decimals>(?: {_WORD}){{1,8}}))?"
-    r"(?P<scale> thousand| million)?(?! of\b)",
+    r"(?P<scale> thousand| million)?(?!(?<=one) of\b)",
     re.I,
 )
 _DIGIT = f"[{''.join(_DIGITS)}]"
@@ -31,11 +32,29 @@ _CHINESE = re.compile(
     rf"(?:点(?P<decimals>{_DIGIT}{{1,8}}))?(?P<tenths>成)?(?P<scale>[万亿]{{0,2}})"
     r"(?=[元美个倍年天家股次人项,.。\s]|$)"
 )
+_PARTS = {"half": 2, "halves": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "eighth": 8, "tenth": 10}
+_FRACTION = re.compile(
+    rf"\b(?:(?P<whole>{_WORD}) and )?(?:(?P<count>{_WORD}|an?)[ -](?P<part>{'|'.join(_PARTS)})s?"
+    r"|(?<!first )(?<!second )half)(?:(?: of)? an?(?= [mb]illion| percent))?"
+    r"(?= of\b| [mb]illion| percent| years| times|[.,]|$)",
+    re.I,
+)
+_CHINESE_FRACTION = re.compile(rf"({_DIGIT})分之({_DIGIT})(?![十百])")
+_IDIOMS = {"nil": "0", "一半": "1/2", "true": "1", "false": "0"}
+_IDIOM = re.compile(r"\bnil\b|一半|^(?:true|false)$", re.I)
 
 
 def with_digits(text: str) -> str:
     """`twenty-five million` becomes `25 million`, and `百分之十五` becomes `百分之15`."""
-    return _CHINESE.sub(_chinese, _ENGLISH.sub(_english, text))
+    text = _IDIOM.sub(lambda match: _IDIOMS.get(match[0].lower(), match[0]), text)
+    text = _CHINESE_FRACTION.sub(lambda match: f"{_DIGITS[match[2]]}/{_DIGITS[match[1]]}", text)
+    return _CHINESE.sub(_chinese, _ENGLISH.sub(_english, _FRACTION.sub(_fraction, text)))
+
+
+def _fraction(match: re.Match[str]) -> str:
+    whole, count, part = ((match[name] or "").lower() for name in ("whole", "count", "part"))
+    below = _PARTS.get(part, 2)
+    return f"{_WORDS.get(whole, 0) * below + _WORDS.get(count, 1)}/{below}"
 
 
 def _english(match: re.Match[str]) -> str:

@@ -25,6 +25,8 @@ _FORMULA = re.compile(r"\$\$?((?:\\.|[^$\\]){1,500})\$|\\[(\[](.{1,500}?)\\[)\]]
 _COSMETIC = re.compile(r"\\(?:left|right|displaystyle)\b|\\[,;! ]|\\?\$|\s|(?<=\\)[dt](?=frac)")
 _TEXT = re.compile(r"\\(?:text|mathrm|textbf|mbox)\{([^{}]*)\}")
 _END = re.compile(r"\.(?:\s|$)|[。\n]")
+_GLOSS = re.compile(r"(?<=\S),? (?:where|since|because)\b|,其中")
+_ROOT = re.compile(r"√(?:\(([^()]*)\)|([\d.]+|[a-z]))")
 _OR = re.compile(r"\bor\b|或")
 _WORDS = re.compile(r"(?<![\\A-Za-z])[A-Za-z]{2,} [A-Za-z]{2,}|[\u4e00-\u9fff]")
 _INTEGER = re.compile(r"-?[1-9]\d*|0")
@@ -37,6 +39,7 @@ def expression(final: str) -> str:
         return narrow(boxes[0])
     text = narrow(found[0].text if found else final[-WINDOW:]).strip(" \n*:")
     line = _END.split(text)[0].strip("* ") if found and not _FORMULA.match(text) else text
+    line = _GLOSS.split(line)[0] if len(_END.findall(line)) < 2 else line
     if formulas := list(_FORMULA.finditer(line)):
         if len(formulas) > 1 and _OR.search(line, formulas[-2].end(), formulas[-1].start()):
             raise hedged()
@@ -49,6 +52,7 @@ def expression(final: str) -> str:
 
 
 def check(answer: str, gold: str) -> Finding:
+    answer = _ROOT.sub(lambda root: f"\\sqrt{{{root[1] or root[2]}}}", answer)
     one, other = (_TEXT.sub(r"\1", _COSMETIC.sub("", text)) for text in (answer, gold))
     if not one:
         raise NoAnswer("the box is empty")

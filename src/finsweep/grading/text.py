@@ -14,7 +14,8 @@ ABOUT = (
 # Applied before NFKC, which would turn 10² into 102 and a thin space into a gap between two numbers.
 _SYMBOLS = str.maketrans(
     {"−": "-", "–": "-", "‑": "-", "—": " -- ", "×": "*", "÷": "/", "’": "'", "“": '"', "”": '"'}
-    | {"²": "^2", "³": "^3", "⁶": "^6", "⁹": "^9", "½": " 1/2", "¼": " 1/4", "¾": " 3/4"}
+    | {"²": "^2", "³": "^3", "⁶": "^6", "⁹": "^9"}
+    | {part: " " + unicodedata.normalize("NFKC", part).replace("⁄", "/") for part in "½¼¾⅓⅔⅕⅛⅜⅝⅞"}
     | dict.fromkeys("\u2009\u202f\u200b\ufeff", "")
 )
 _COMMANDS = {
@@ -26,23 +27,28 @@ _COMMANDS = {
     **{"euro": "€", "pounds": "£", "yen": "¥", "le": "<", "leq": "<", "ge": ">", "geq": ">", "neq": "≠"},
 }
 _COMMAND = re.compile(r"\\([A-Za-z]+|.)")
-_INLINE_MATH = re.compile(r"\$\$|(?<!\\)\$([^\s$](?:[^$\n]{0,300}[^\s$\\])?)\$(?!\(?\.?\d)")
+_INLINE_MATH = re.compile(r"\$\$|\$(?<!\\\$)([^\s$](?:[^$\n]{0,300}[^\s$\\])?)\$(?!\(?\.?\d)")
 _GROUP = r"\{([^{}]*)\}"
 _WRAPPER = re.compile(rf"\\(?:text[a-z]*|math[a-z]+|boxed|fbox|mbox|operatorname|underline)\s?{_GROUP}")
 _FRACTION = re.compile(rf"\\[dtc]?frac\s?(?:{_GROUP}|(\d))\s?(?:{_GROUP}|(\d))")
 _POWER = re.compile(rf"\^{_GROUP}")
 _ATOM = re.compile(r"-?[\d.,]+")
-_EMPHASIS = re.compile(r"\*\*|__|`|(?<![\w)%*])\*(?=[^\s*])([^*\n]{1,80})(?<=\S)\*(?![\w(])")
+_EMPHASIS = re.compile(r"\*(?<![\w)%*]\*)(?=[^\s*])([^*\n]{1,80})(?<=\S)\*(?![\w(])")
 _ABBREVIATIONS = r"vs|approx|[a-z]\.[a-z]|U\.S|Inc|Rs|Jan|Feb|Mar|Apr|Aug|Sep|Oct|Nov|Dec"
 _NOT_ABBREVIATED = "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS.split("|"))
-_SENTENCE_END = re.compile(rf"[.。\n!?](?:(?<=[。\n])|(?<=[!?])(?!\))|(?=\s|$){_NOT_ABBREVIATED})")
-_NUMBERING = re.compile(r"^[ \t#]{0,12}(?:\d{1,2}[.)](?= +\D)|\d{1,2}、(?=\D)|\(\d\)(?= ?[^\W\d]))", re.M)
-_BULLET = re.compile(r"^[ \t]{0,12}[-*•] +", re.M)
+_SENTENCE_END = re.compile(rf"[.。\n!?](?:(?<=[。\n])|(?<=[!?])(?!\))|(?!\S){_NOT_ABBREVIATED})")
+_NUMBERING = re.compile(r"\n[ \t#]{0,12}(?:\d{1,2}[.)](?= +\D)|\d{1,2}、(?=\D)|\(\d\)(?= ?[^\W\d]))")
+_BULLET = re.compile(r"\n[ \t]{0,12}[-*•] +")
 
 
 def leading_to(pattern: str) -> re.Pattern[str]:
     """Finds the pattern at the end of the text before a number, with at most an "about" between them."""
     return re.compile(rf"(?:{pattern})[\s:]*{ABOUT}$", re.I)
+
+
+def lower(text: str) -> str:
+    """Lower case in which every character keeps its place."""
+    return text.replace("İ", "I").lower()
 
 
 def narrow(text: str) -> str:
@@ -55,10 +61,11 @@ def plain(text: str) -> str:
     text = narrow(text)
     if "$" in text:
         text = _INLINE_MATH.sub(lambda match: match[1] or "", text)
-    text = text.replace("{,}", ",")
+    text = text.replace("{,}", ",").replace("->", "→").replace("=>", "→")
     if "\\" in text or "{" in text:
         text = _without_latex(text)
-    return _EMPHASIS.sub(lambda match: match[1] or "", text)
+    text = text.replace("**", "").replace("__", "").replace("`", "")
+    return _EMPHASIS.sub(r"\1", text) if "*" in text else text
 
 
 def _without_latex(text: str) -> str:
@@ -85,8 +92,8 @@ def _operand(text: str) -> str:
 def sentences(text: str) -> list[str]:
     """The sentences and lines of plain text, without bullets and list numbers."""
     if "\n" in text:
-        text = _BULLET.sub("", text)
-        unnumbered, count = _NUMBERING.subn("", text)
+        text = _BULLET.sub("\n", "\n" + text)
+        unnumbered, count = _NUMBERING.subn("\n", text)
         text = unnumbered if count > 1 else text
     return [part for piece in _SENTENCE_END.split(text) if (part := piece.strip(" \t\r#>"))]
 
