@@ -66,7 +66,7 @@ def points(fraction: float, *, signed: bool = False) -> str:
     """A fraction in percentage points."""
     if pd.isna(fraction):
         return NOTHING
-    return f"{100 * fraction:{'+' if signed and abs(fraction) > 1e-12 else 'z'}.1f}".replace("-", "−")
+    return f"{round(100 * fraction, 9):{'+' if signed and abs(fraction) > 1e-12 else 'z'}.1f}".replace("-", "−")
 
 
 def span(low: float, high: float) -> str:
