@@ -1,6 +1,5 @@
 """The package as users install it, run from a folder of their own."""
 
-import site
 import subprocess
 import sys
 from pathlib import Path
@@ -25,13 +24,7 @@ def test_a_wheel_built_from_a_git_url_runs_a_sweep_with_a_users_config_reward_an
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, f"git+{ROOT.as_uri()}")
     run(sys.executable, "-m", "venv", tmp_path / "env")
     scripts = tmp_path / "env/bin"
-    run(scripts / "pip", "install", "--no-deps", *tmp_path.glob("*.whl"))
-    # The libraries are borrowed, to spare gigabytes. Their .pth files, and so the checkout, are not.
-    [packages] = tmp_path.glob("env/lib/*/site-packages")
-    (packages / "libraries.pth").write_text(site.getsitepackages()[0])
-    assert run(scripts / "python", "-c", "import finsweep; print(finsweep.__file__)").startswith(
-        str(packages)
-    )
+    run(scripts / "pip", "install", *tmp_path.glob("*.whl"))
 
     home = tmp_path / "home"
     for name, text in {
