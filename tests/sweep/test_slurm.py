@@ -1,6 +1,8 @@
 """Tests marked `slurm` need the private cluster of tests/support/with_slurm.sh."""
 
 import json
+import os
+import signal
 import subprocess
 
 import pandas as pd
@@ -85,7 +87,8 @@ def test_a_job_that_dies_hard_fails_its_children_and_the_sweep_ends(tmp_path):
     until((tmp_path / "out/report.sbatch").exists)
     sft = jobs(tmp_path / "out")["sft-seed0"]
     until(lambda: sft.status().stage == "sft")
-    subprocess.run(["scancel", "--full", "--signal=KILL", slurm.slurm_id(sft)], check=True)
+    [process] = subprocess.check_output(["pgrep", "--full", f"finsweep.sweep job {sft.folder}"]).split()
+    os.kill(int(process), signal.SIGKILL)
     text = finish(sweep, expect=1)
     assert "sft (seed 0): failed" in text and "which the job sft-seed0 did not finish" in text
     assert set(pd.read_parquet(tmp_path / "out/results.parquet").method) == {"base"}

@@ -66,7 +66,8 @@ def points(fraction: float, *, signed: bool = False) -> str:
     """A fraction in percentage points."""
     if pd.isna(fraction):
         return NOTHING
-    return f"{round(100 * fraction, 9):{'+' if signed and abs(fraction) > 1e-12 else 'z'}.1f}".replace("-", "−")
+    value = round(100 * fraction, 9)  # Or noise in the last bit would decide how a half is rounded.
+    return f"{value:{'+' if signed and abs(fraction) > 1e-12 else 'z'}.1f}".replace("-", "−")
 
 
 def span(low: float, high: float) -> str:
