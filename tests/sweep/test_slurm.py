@@ -28,6 +28,12 @@ def test_a_dry_run_shows_each_jobs_script(tmp_path, monkeypatch):
     assert f"job '{tmp_path}/my sweep/jobs/grpo-seed0'" in script
 
 
+def test_a_small_batch_takes_only_the_gpus_that_can_share_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    text = finsweep(tmp_path, "train", *TINY, SLURM, "launch=zero3", "sft.batch=12", "dry_run=true").text
+    assert "4 of 8 devices" in text and text.count("--gpus-per-node=4") == 3
+
+
 @pytest.mark.parametrize(
     ("listing", "gpus"),
     [

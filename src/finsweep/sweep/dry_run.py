@@ -15,7 +15,7 @@ from finsweep.sweep import slurm
 from finsweep.sweep.plan import Plan, Run, plan
 from finsweep.sweep.prepare import Prepared, Preparer
 from finsweep.sweep.request import Request
-from finsweep.sweep.run import make_executor
+from finsweep.sweep.run import make_executor, with_fitting_ranks
 from finsweep.sweep.watch import Executor
 
 SAMPLE = 200
@@ -24,6 +24,7 @@ EXAMPLE_CHARACTERS = 1500
 
 
 def dry_run(request: Request, *, train: bool = True) -> int:
+    request = with_fitting_ranks(request) if train else request
     store, executor = Store(request.config.store), make_executor(request, train=train)
     with TemporaryDirectory() as scratch:
         preparer = Preparer(store, {}, Store(Path(scratch)))

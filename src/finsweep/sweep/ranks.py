@@ -45,16 +45,21 @@ def check_installed(launch: LaunchConfig) -> None:
         )
 
 
-def check_batches(cfg: Config, ranks: int) -> None:
-    """The global batch is fixed, so the ranks must be able to share it equally."""
+def batches(cfg: Config) -> dict[str, int]:
+    """The rows of an optimiser step in each training stage, by the settings that give them."""
     sft, algo = cfg.sft.for_model(cfg.model), cfg.algo.for_model(cfg.model)
     rows = {f"sft.batch={sft.batch}": sft.batch}
     if isinstance(algo, OnPolicy):
         rows[f"algo.batch={algo.batch} times algo.samples={algo.samples}"] = (algo.batch or 0) * algo.samples
     elif isinstance(algo, DPO):
         rows[f"algo.batch={algo.batch}"] = algo.batch
-    for name, count in rows.items():
-        if count and count % ranks:
+    return {name: count for name, count in rows.items() if count}
+
+
+def check_batches(cfg: Config, ranks: int) -> None:
+    """The global batch is fixed, so the ranks must be able to share it equally."""
+    for name, count in batches(cfg).items():
+        if count % ranks:
             raise UserError(
                 f"{name} cannot be shared equally by {ranks} ranks. Make it a multiple of {ranks}."
             )

@@ -1,9 +1,11 @@
 """Run a sweep from its request to its report."""
 
+import math
 import os
 import subprocess
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ from finsweep.sweep.watch import Executor, watch
 
 def run(request: Request, *, train: bool = True) -> int:
     """Returns the exit status: 0 if every job is done."""
+    request = with_fitting_ranks(request) if train else request
     launch, out = request.config.launch, request.out
     executor = make_executor(request, train=train)
     with claim(out):
@@ -41,18 +44,37 @@ def run(request: Request, *, train: bool = True) -> int:
     return 0
 
 
+def with_fitting_ranks(request: Request) -> Request:
+    """Where the profile leaves the number of ranks open, take only as many as can share every batch."""
+    launch = request.config.launch
+    if launch.ranks or launch.nodes > 1:
+        return request
+    most = _executor(request).ranks
+    common = math.gcd(*(rows for arm in request.arms for rows in ranks.batches(arm.config).values()))
+    if (count := max(n for n in range(1, most + 1) if common % n == 0)) == most:
+        return request
+    print(
+        f"Notice: each job trains on {count} of {most} devices, since more cannot share its batches equally."
+    )
+    fitted = {"launch": launch.model_copy(update={"ranks": count})}
+    return replace(
+        request, arms=[replace(a, config=a.config.model_copy(update=fitted)) for a in request.arms]
+    )
+
+
+def _executor(request: Request) -> Executor:
+    cfg = request.config
+    if request.slurm is None:
+        return LocalExecutor(cfg.launch)
+    return slurm.SlurmExecutor(request.slurm, cfg.launch, dry_run=cfg.dry_run)
+
+
 def make_executor(request: Request, *, train: bool = True) -> Executor:
     """The executor that the request asks for, once it is known that it can run the arms."""
-    launch, dry_run = request.config.launch, request.config.dry_run
-    executor: Executor
-    if request.slurm is None:
-        executor = LocalExecutor(launch)
-    else:
-        executor = slurm.SlurmExecutor(request.slurm, launch, dry_run=dry_run)
-        if not executor.has_gpus and any(arm.config.model.scale == "paper" for arm in request.arms):
-            raise UserError(
-                "This model needs GPUs, and the partition has none. Set hydra.launcher.partition."
-            )
+    launch, dry_run, executor = request.config.launch, request.config.dry_run, _executor(request)
+    large = any(arm.config.model.scale == "paper" for arm in request.arms)
+    if large and isinstance(executor, slurm.SlurmExecutor) and not executor.has_gpus:
+        raise UserError("This model needs GPUs, and the partition has none. Set hydra.launcher.partition.")
     mirror.check_agent(len(request.arms), bool(request.study.search))
     if not dry_run:
         ranks.check_installed(launch)
