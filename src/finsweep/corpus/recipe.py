@@ -1,5 +1,6 @@
 """What every recipe offers."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -25,7 +26,7 @@ class Calls(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(ABC):
     cfg: CorpusConfig
     format: ClassVar[Format] = "dianjin"
     """What the teacher is asked to write in. A corpus stores no format marks.
@@ -40,15 +41,16 @@ class Recipe:
     def rows(self, problem: Problem) -> list[Row]:
         return [Row.of(problem)]
 
+    @abstractmethod
     def teach(self, row: Row, steps: Steps) -> None:
         """Give the row its trace, or its fate."""
-        raise NotImplementedError
 
     def split(self, rows: list[Row]) -> None:
         """Choose the rows for RL."""
+        return
 
-    def calls(self, row: Row) -> Iterator[Calls]:
-        raise NotImplementedError
+    @abstractmethod
+    def calls(self, row: Row) -> Iterator[Calls]: ...
 
 
 def text_of(problem: Problem) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -75,7 +76,7 @@ class Preparer:
         folder = base.folder
         for stage in base.stages:
             home = self._home(stage)
-            home.build(stage, lambda work: pipeline.Runner(cfg, bool).make(stage, work), self._provenance)  # noqa: B023
+            home.build(stage, partial(pipeline.Runner(cfg, bool).make, stage), self._provenance)
             folder = home.path(stage) / "model"
         assert folder is not None
         return load_encoder(folder, cfg.model, cfg.prompt)

@@ -167,15 +167,15 @@ def _compare(trials: Trials, journal: Journal, executor: Executor) -> int:
     planned = run.make_plan(final)
     pairs = zip(planned.runs, planned.jobs, strict=True)
     baseline = next(job.method for own, job in pairs if job.of_kind("rl") and own.arm is final.arms[0])
-    todo = run.ready(planned, executor)
+    to_run = run.ready(planned, executor)
     run.record(
         final,
         planned,
         baseline=baseline if best.number else None,
         sections=findings.sections(trials, journal),
     )
-    print(f"On the test sets, with fresh seeds: {len(planned.jobs)} jobs, {len(todo)} to run", flush=True)
-    return run.execute(executor, todo, request.out)
+    print(f"On the test sets, with fresh seeds: {len(planned.jobs)} jobs, {len(to_run)} to run", flush=True)
+    return run.execute(executor, to_run, request.out)
 
 
 def _final(trials: Trials, winner: Point | None) -> Request:
