@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from finsweep.report.wording import benchmark_label, p_value, points
+from finsweep.report.formatting import benchmark_label, p_value, points
 from finsweep.stats.planning import p_from_means
 
 SWEEPS = Path(__file__).parents[1] / "sweeps"

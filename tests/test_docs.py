@@ -29,7 +29,7 @@ def commands():
 def test_a_command_passes_a_dry_run(tmp_path, offline, request, monkeypatch, words):
     monkeypatch.setenv("PATH", "")  # No real Slurm is asked anything.
     if words[0] not in ("train", "eval", "build") or "data.sources.own.train=my_corpus" in words:
-        assert _parser().parse_args(words).run  # These read what an earlier command wrote.
+        assert _parser().parse_args(words).command  # These read what an earlier command wrote.
         return
     if any(word.startswith("corpus.source") for word in words):
         words = [*words, f"data_dir={request.getfixturevalue('real_data')}"]

@@ -3,13 +3,15 @@ import hashlib
 import pandas as pd
 import pytest
 
-from finsweep import evaluate, grading, systems
+from finsweep import answerers, evaluate, grading
 from finsweep.config.root import Config
 from finsweep.config.sampling import Sampling
 from finsweep.data import write_problems
 from finsweep.errors import Stopped
 from finsweep.models import tiny
 from finsweep.records import Answer, Problem
+from finsweep.stages.answers import Answers
+from finsweep.stages.verdicts import Verdicts
 from finsweep.store import Stage
 
 PROBLEMS = [Problem(f"q{n}", f"What is {n}?", "", str(n), "numeric", cluster=f"c{n // 2}") for n in range(5)]
@@ -48,7 +50,7 @@ def test_cut_off_is_wrong_and_no_reply_is_ungraded(tmp_path):
     assert list(rows.answer_language[:4]) == ["en", "en", "zh", "en"]
 
     golden = rows.drop(columns=["reason", "grader"]).sort_index(axis=1).to_csv(lineterminator="\n")
-    found = (evaluate.VERSIONS["verdicts"], hashlib.sha256(golden.encode()).hexdigest()[:12])
+    found = (Verdicts.version, hashlib.sha256(golden.encode()).hexdigest()[:12])
     assert found == (1, "f7e75828b633"), "stored rows changed: raise the version"
 
 
@@ -66,8 +68,8 @@ def test_answering_continues_after_its_last_whole_chunk(tmp_path, monkeypatch):
 def test_a_models_answers_change_only_with_the_version(tmp_path, temperature, expected):
     cfg = Config(model={"name": "tiny"})
     tiny.build(tmp_path, cfg.model)
-    answers = systems.load(cfg, tmp_path).answer(
+    answers = answerers.load(cfg, tmp_path).answer(
         PROBLEMS, Sampling(max_new_tokens=6, temperature=temperature)
     )
     found = hashlib.sha256(repr(sorted(answers, key=lambda answer: answer.item)).encode()).hexdigest()[:12]
-    assert (evaluate.VERSIONS["answers"], found) == (1, expected), "answers changed: raise the version"
+    assert (Answers.version, found) == (1, expected), "answers changed: raise the version"

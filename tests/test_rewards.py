@@ -84,7 +84,7 @@ def test_a_part_of_the_users_own(tmp_path, monkeypatch):
     assert score("", extra=extra).total is None
     with pytest.raises(UserError, match=r"reward\.extra\.x must return a finite number"):
         score(GOOD, extra={"x": {"_target_": "my_parts.bad"}})
-    with pytest.raises(UserError, match=r"cannot import 'my_parts\.typo'"):
+    with pytest.raises(UserError, match=r"Cannot load _target_ 'my_parts\.typo'"):
         score(GOOD, extra={"x": {"_target_": "my_parts.typo"}})
 
 

@@ -1,15 +1,12 @@
-"""The `finsweep` command. Each subcommand imports what it needs when it runs, so that all start quickly."""
+"""The `finsweep` command. Each subcommand is imported only when it runs, so that all start quickly."""
 
 import argparse
-import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from finsweep.errors import Stopped, UserError, explain
-
-if TYPE_CHECKING:
-    from finsweep.sweep.request import Request
+from finsweep.errors import exit_status
 
 _OVERRIDES = """\
 overrides:
@@ -43,13 +40,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if rest:  # Overrides may stand on both sides of a flag.
         args.overrides += rest
-    try:
-        return args.run(args) or 0
-    except (UserError, Stopped, OSError) as error:
-        print(f"finsweep: {explain(error)}", file=sys.stderr)
-        return 2 if isinstance(error, UserError) else 1
-    except KeyboardInterrupt:
-        return 130
+    return exit_status(lambda: _run(**vars(args)))
+
+
+def _run(command: str, **options: Any) -> int | None:
+    if "overrides" in options:
+        from finsweep.sweep.request import read_request
+
+        request = read_request(
+            command, options["overrides"], multirun=options["multirun"], folders=options["config_dir"]
+        )
+        if options["cfg"]:
+            print("---\n".join(arm.config.as_yaml() for arm in request.arms), end="")
+            return 0
+        options = {"request": request}
+    return import_module(f"finsweep.commands.{'train' if command == 'eval' else command}").run(**options)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -59,22 +64,20 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, run: object, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
-        sub = commands.add_parser(
+    def command(name: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        return commands.add_parser(
             name,
             help=summary,
             description=summary,
             epilog=epilog,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        sub.set_defaults(run=run)
-        return sub
 
     for sub in (
-        command("train", _sweep, "train, score and compare the arms of a sweep", _OVERRIDES),
-        command("eval", _sweep, "score checkpoints, hub models or API models", _OVERRIDES),
-        command("build", _build, "make a corpus of verified reasoning", _BUILD),
-        command("fetch", _fetch, "download the models and data of a sweep, for offline nodes", _OVERRIDES),
+        command("train", "train, score and compare the arms of a sweep", _OVERRIDES),
+        command("eval", "score checkpoints, hub models or API models", _OVERRIDES),
+        command("build", "make a corpus of verified reasoning", _BUILD),
+        command("fetch", "download the models and data of a sweep, for offline nodes", _OVERRIDES),
     ):
         sub.add_argument("overrides", nargs="*", metavar="OVERRIDE")
         sub.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
@@ -89,7 +92,7 @@ def _parser() -> argparse.ArgumentParser:
         )
         sub.add_argument("--cfg", "-c", action="store_true", help="print every setting and exit")
 
-    sub = command("report", _report, "statistics, tables, figures and a page from results")
+    sub = command("report", "statistics, tables, figures and a page from results")
     sub.add_argument("inputs", nargs="+", type=Path, metavar="DIR|FILE")
     sub.add_argument("--out", type=Path, metavar="DIR", help="where the report goes")
     sub.add_argument("--baseline", metavar="METHOD", help="the method that others are tested against")
@@ -98,6 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     sub.add_argument(
         "--map",
+        dest="names",
         nargs="+",
         action="extend",
         default=[],
@@ -105,108 +109,25 @@ def _parser() -> argparse.ArgumentParser:
         help="column names, as in method=model",
     )
 
-    sub = command("grade", _grade, "add `correct` to rows that have `response` and `gold`")
+    sub = command("grade", "add `correct` to rows that have `response` and `gold`")
     sub.add_argument("file", type=Path, metavar="FILE")
     sub.add_argument("--out", type=Path, required=True, metavar="FILE")
     sub.add_argument("--protocol", choices=["finsweep", "fin_o1", "dianjin"], default="finsweep")
 
-    command("status", _status, "where each stage of a sweep stands").add_argument(
-        "folder", type=Path, metavar="DIR"
-    )
+    command("status", "where each stage of a sweep stands").add_argument("folder", type=Path, metavar="DIR")
 
-    sub = command("export", _export, "one run's model as a Hugging Face folder, with a model card")
+    sub = command("export", "one run's model as a Hugging Face folder, with a model card")
     sub.add_argument("folder", type=Path, metavar="DIR")
     sub.add_argument("method", metavar="METHOD", help="as `finsweep status` names it")
     sub.add_argument("--seed", type=int, help="needed where the method has several")
     sub.add_argument("--out", type=Path, required=True, metavar="FOLDER")
 
-    sub = command("dashboard", _dashboard, "save a W&B workspace with panels for finsweep's runs")
+    sub = command("dashboard", "save a W&B workspace with panels for finsweep's runs")
     sub.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="a sweep to fit the panels to")
     sub.add_argument("--project", help="by default the sweep's, WANDB_PROJECT, or finsweep")
     sub.add_argument("--entity", help="the team or user")
 
-    sub = command("clean", _clean, "list, and with --delete remove, the stages that no sweep needs")
-    sub.add_argument("store", nargs="?", type=Path, default=Path("store"), metavar="STORE")
+    sub = command("clean", "list, and with --delete remove, the stages that no sweep needs")
+    sub.add_argument("root", nargs="?", type=Path, default=Path("store"), metavar="STORE")
     sub.add_argument("--delete", action="store_true", help="remove what is listed")
     return parser
-
-
-def _request(args: argparse.Namespace) -> "Request":
-    from finsweep.sweep.request import read_request
-
-    return read_request(args.command, args.overrides, multirun=args.multirun, folders=args.config_dir)
-
-
-def _sweep(args: argparse.Namespace) -> int:
-    request, train = _request(args), args.command == "train"
-    if args.cfg:
-        print("---\n".join(arm.config.as_yaml() for arm in request.arms), end="")
-        return 0
-    if request.study.search:
-        if not train:
-            raise UserError("A search trains its trials, so it is for `finsweep train`.")
-        from finsweep.sweep.tuning.search import tune
-
-        return tune(request)
-    if request.config.dry_run:
-        from finsweep.sweep.dry_run import dry_run
-
-        return dry_run(request, train=train)
-    from finsweep.sweep.run import run
-
-    return run(request, train=train)
-
-
-def _build(args: argparse.Namespace) -> int:
-    if args.cfg:
-        return _sweep(args)
-    request = _request(args)
-    from finsweep.sweep.corpora import build
-
-    return build(request)
-
-
-def _fetch(args: argparse.Namespace) -> None:
-    request = _request(args)
-    from finsweep.sweep.run import fetch
-
-    print(fetch(request))
-
-
-def _report(args: argparse.Namespace) -> None:
-    if odd := [pair for pair in args.map if "=" not in pair]:
-        raise UserError(f"--map takes OURS=THEIRS, as in method=model, not '{odd[0]}'.")
-    from finsweep.report import report
-
-    columns = dict(pair.split("=", 1) for pair in args.map)
-    print(report(args.inputs, args.out, baseline=args.baseline, family=args.family, columns=columns))
-
-
-def _grade(args: argparse.Namespace) -> None:
-    from finsweep.grading import grade_file
-
-    print(grade_file(args.file, args.out, protocol=args.protocol))
-
-
-def _status(args: argparse.Namespace) -> None:
-    from finsweep.sweep.status import status
-
-    print(status(args.folder.absolute()))
-
-
-def _export(args: argparse.Namespace) -> None:
-    from finsweep.sweep.export import export
-
-    print(export(args.folder.absolute(), args.method, args.seed, args.out))
-
-
-def _dashboard(args: argparse.Namespace) -> None:
-    from finsweep.sweep.mirror import dashboard
-
-    print(dashboard(args.folder, project=args.project, entity=args.entity))
-
-
-def _clean(args: argparse.Namespace) -> None:
-    from finsweep.sweep.clean import clean
-
-    clean(args.store, delete=args.delete)

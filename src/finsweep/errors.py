@@ -1,7 +1,8 @@
 """The failures that commands report in one line, without a traceback."""
 
 import errno
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
 DISK_FULL = "The disk is full. Nothing stored is damaged: free space and run the same command again."
@@ -34,3 +35,14 @@ def explain(error: Exception) -> str:
     return (
         str(error) if isinstance(error, UserError | Stopped | OSError) else f"{type(error).__name__}: {error}"
     )
+
+
+def exit_status(command: Callable[[], int | None]) -> int:
+    """Run a command, and say in one line why it failed."""
+    try:
+        return command() or 0
+    except (UserError, Stopped, OSError) as error:
+        print(f"finsweep: {explain(error)}", file=sys.stderr)
+        return 2 if isinstance(error, UserError) else 1
+    except KeyboardInterrupt:
+        return 130

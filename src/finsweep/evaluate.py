@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from finsweep import grading, prompts
+from finsweep.answerers import Answerer
 from finsweep.config.root import Config
 from finsweep.config.sampling import Sampling
 from finsweep.data import fingerprints, load_problems
@@ -15,9 +16,7 @@ from finsweep.disk import append_lines, read_lines, read_versioned, write_json
 from finsweep.errors import Stopped
 from finsweep.records import Answer, Problem, Verdict
 from finsweep.store import Record, Stage
-from finsweep.systems import System
 
-VERSIONS = {"answers": 1, "verdicts": 1}
 ANSWERS, VERDICTS = "answers.jsonl", "verdicts.parquet"
 TRAINED_ON = "finsweep_trained_on.json"
 CHUNK = 256
@@ -38,7 +37,7 @@ def trained_on(model: Path) -> set[str]:
 
 
 def answer_all(
-    system: System,
+    answerer: Answerer,
     problems: Sequence[Problem],
     sampling: Sampling,
     work: Path,
@@ -53,7 +52,7 @@ def answer_all(
         chunk, deadline = [], math.inf
         if should_stop():
             raise stopped
-        for answer in system.answer(ordered[start : start + CHUNK], sampling):
+        for answer in answerer.answer(ordered[start : start + CHUNK], sampling):
             if should_stop():
                 deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
             if time.monotonic() > deadline:

@@ -199,7 +199,7 @@ class Encoder:
             text = text.removeprefix("<think>").lstrip()
         elif self._opening:
             text = "</think>\n" + text
-        return [*self._ids(self._inert(text)), self.end_of_turn]
+        return [*self._ids(self._defused(text)), self.end_of_turn]
 
     def example(self, problem: Problem) -> Example:
         """The SFT row of `problem`."""
@@ -218,7 +218,7 @@ class Encoder:
     def _ids(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
 
-    def _inert(self, text: str) -> str:
+    def _defused(self, text: str) -> str:
         """`text` with control tokens broken up, so that a document cannot end its turn."""
         return self._special.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
 
@@ -227,7 +227,7 @@ class Encoder:
 
     def chat(self, chat: Sequence[dict[str, str]]) -> list[int]:
         """The prompt of a chat that opens with a system message."""
-        system, user, *rest = ({**m, "content": self._inert(m["content"])} for m in chat)
+        system, user, *rest = ({**m, "content": self._defused(m["content"])} for m in chat)
         merged = {"role": "user", "content": f"{system['content']}\n\n{user['content']}"}
         return self._ids(self._chat([system, user, *rest] if self._has_system_role else [merged, *rest]))
 

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from statistics import fmean
 from typing import TYPE_CHECKING, Literal
 
+from finsweep import user_code
 from finsweep.config.training import Format, RewardConfig
 from finsweep.errors import UserError
 from finsweep.prompts import well_formed
@@ -38,7 +38,7 @@ class Reward:
         self.cfg, self.format, self.grader = cfg, format, grader
         self.weights = {part: getattr(cfg, alpha) for part, alpha in WEIGHTS.items()}
         self.weights |= {name: part.weight for name, part in cfg.extra.items()}
-        self.extra = {name: _resolve(name, part.target) for name, part in cfg.extra.items()}
+        self.extra = {name: user_code.load(part.target) for name, part in cfg.extra.items()}
 
     def __call__(self, problems: Sequence[Problem], answers: Sequence[Answer]) -> list[Score]:
         """The score of each answer to the problem beside it."""
@@ -64,13 +64,6 @@ class Reward:
         parts = {name: float(value) for name, value in values.items() if value is not None}
         total = sum(self.weights[name] * value for name, value in parts.items())
         return Score(total if len(parts) == len(values) else None, parts, answer.cut_off)
-
-
-def _resolve(name: str, target: str) -> Callable[[Problem, str], float | None]:
-    try:
-        return resolve_name(target)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"reward.extra.{name}: cannot import '{target}': {error}") from error
 
 
 def _checked(name: str, value: float | None) -> float | None:

@@ -11,39 +11,44 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
+from typing import Any
 
-from finsweep.config.base import Section
 from finsweep.errors import UserError
 from finsweep.store import flatten
 
 
-def modules(section: Section) -> dict[str, Path]:
-    """The file of each module that the section's targets run, by module name."""
-    targets = [value for key, value in flatten(section.model_dump()).items() if key.endswith("_target_")]
+def load(target: str) -> Any:
+    """The function or class that `target` names."""
+    try:
+        found = pkgutil.resolve_name(target)
+    except Exception as error:  # Importing runs the user's module.
+        raise UserError(
+            f"Cannot load _target_ '{target}': {error}. It is looked for in the current folder, "
+            "in each --config-dir and among installed packages."
+        ) from None
+    if not callable(found):
+        raise UserError(f"_target_ '{target}' is not a function.")
+    return found
+
+
+def modules(settings: dict[str, Any]) -> dict[str, Path]:
+    """The file of each module that the targets among `settings` run, by module name."""
+    targets = [value for key, value in flatten(settings).items() if key.endswith("_target_")]
     return {name: path for target in filter(None, targets) for name, path in _reached(target).items()}
 
 
-def digests(section: Section) -> dict[str, str]:
+def digests(settings: dict[str, Any]) -> dict[str, str]:
     """Taken of the syntax tree, so a change of comments or layout runs nothing again."""
     return {
         name: hashlib.sha256(ast.unparse(ast.parse(path.read_bytes())).encode()).hexdigest()[:20]
-        for name, path in modules(section).items()
+        for name, path in modules(settings).items()
     }
 
 
 @cache
 def _reached(target: str) -> dict[str, Path]:
     """The target's module, and all that it imports apart from installed packages."""
-    try:
-        function = pkgutil.resolve_name(target)
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
-        raise UserError(
-            f"Cannot load _target_ '{target}': {error}. It is looked for in the current folder, "
-            "in each --config-dir and among installed packages."
-        ) from None
-    if not callable(function):
-        raise UserError(f"_target_ '{target}' is not a function.")
-    home = getattr(inspect.getmodule(function), "__name__", "")
+    home = getattr(inspect.getmodule(load(target)), "__name__", "")
     found: dict[str, Path] = {}
     queue = [home, target.replace(":", ".")]
     while queue:

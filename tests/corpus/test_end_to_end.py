@@ -29,7 +29,7 @@ def test_one_command_trains_on_a_corpus_its_pairs_and_its_hard_cases(tmp_path):
 
     found = jobs(tmp_path / "sweep")
     for job, kind, split in (("sft", "sft", "sft"), ("dpo", "pairs", "pairs"), ("grpo", "rl", "hard")):
-        (stage,) = found[f"{job}-seed0"].of_kind(kind)
+        (stage,) = (stage for stage in found[f"{job}-seed0"].stages if stage.kind == kind)
         trained = {problem.id.partition(":")[2] for problem in load_problems(stage.reads["problems"])}
         assert trained and trained <= {row["id"] for row in built.rows(split)}
     (pairs,) = stored(tmp_path / "store", "pairs")

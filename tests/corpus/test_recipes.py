@@ -12,9 +12,9 @@ from support.teacher import PROSE, Teacher, at, auditor, build, problems, reason
 
 from finsweep import corpus, grade
 from finsweep.config.corpus import Filters
-from finsweep.corpus import filters, wording
+from finsweep.corpus import filters, teacher_prompts
 from finsweep.data import fingerprints, load_problems
-from finsweep.data.sources.dialogues import WORDING
+from finsweep.data.sources.dialogues import PHRASES
 from finsweep.data.sources.finqa import turns_of
 
 # What each try does, and the try that is verified, or the row's other end.
@@ -145,8 +145,8 @@ def test_refinement_moves_and_guidance(tmp_path):
         built = build(tmp_path, "corpus=fincot", "data.ledger.train=30", *at(server))
     steps = [[attempt["step"] for attempt in row["attempts"]] for row in built.rows("hard")]
     assert {first for first, _, _ in steps} == {"generate"}
-    assert {second for _, second, _ in steps} == set(wording.MOVES) - {"backtrack"}
-    assert {third for _, _, third in steps} == set(wording.MOVES)
+    assert {second for _, second, _ in steps} == set(teacher_prompts.MOVES) - {"backtrack"}
+    assert {third for _, _, third in steps} == set(teacher_prompts.MOVES)
     assert "sft" not in built.summary["splits"]
 
 
@@ -289,7 +289,7 @@ def test_compliance_funnel(tmp_path):
         problem.id
         for problem in known
         if problem.gold == "yes"
-        and any(t in problem.context for t in WORDING[problem.language].threats["lawyer"])
+        and any(t in problem.context for t in PHRASES[problem.language].threats["lawyer"])
     }
     assert missed and {row["id"] for row in built.rows("hard")} == missed
     assert built.summary["splits"] == {"sft": 47 - len(missed), "hard": len(missed), "dropped": 1}

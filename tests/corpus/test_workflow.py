@@ -5,13 +5,13 @@ from support.openai_server import OpenAIServer, completion
 from support.teacher import BROKEN, auditor
 
 from finsweep import data, grade
+from finsweep.answerers import load
 from finsweep.config.checking import validate
 from finsweep.config.data import DataConfig
 from finsweep.config.sampling import Sampling
 from finsweep.config.workflow import Workflow
 from finsweep.errors import UserError
 from finsweep.sweep.compose import Composer
-from finsweep.systems import load
 
 
 def node(yes, no):

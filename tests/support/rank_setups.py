@@ -7,10 +7,10 @@ from unittest.mock import patch
 
 import transformers
 
-from finsweep import llm
 from finsweep.grading import Grader
+from finsweep.llm import client
 from finsweep.records import Verdict
-from finsweep.trainers import GRPOTrainer, shared
+from finsweep.trainers import GRPOTrainer, drop_in
 
 
 class Arbitrary:
@@ -39,7 +39,7 @@ def plain(run):
         with patch.object(trainer, "share_prompts", True):
             return sampler(trainer)
 
-    shared.can_share, GRPOTrainer._sampler = lambda model: False, our_sampler
+    drop_in.can_share, GRPOTrainer._sampler = lambda model: False, our_sampler
 
 
 def killed_while_saving_step_three(run):
@@ -55,7 +55,7 @@ def killed_while_saving_step_three(run):
 
 def judged_on_rank_one_by(judge, run):
     if os.environ["RANK"] == "1":
-        run.grader, llm.FAILURES_IN_A_ROW = Grader(judge, run.session.work / "cache"), 1
+        run.grader, client.FAILURES_IN_A_ROW = Grader(judge, run.session.work / "cache"), 1
         run.grader._by_rules = lambda problem, response: Verdict(False, "1", "", certain=False)
 
 

@@ -22,7 +22,7 @@ import torch
 from support.training import PROMPT, TINY, Run, problems
 
 from finsweep.config.launch import LaunchConfig, VLLMConfig
-from finsweep.config.training import ModelConfig, SFTConfig
+from finsweep.config.training import ModelConfig
 from finsweep.models.answering import answer
 from finsweep.models.loading import load_encoder
 from finsweep.models.vllm_engine import load_generator
@@ -38,6 +38,7 @@ class Case:
     work: Path
     parent: Path
     algo: Any
+    """An algorithm, or the settings of SFT."""
     rows: list
     launch: LaunchConfig
     model: ModelConfig = TINY
@@ -125,8 +126,8 @@ def _rank(case, rank, port, file):
     if case.prepare:
         case.prepare(run)
     try:
-        if isinstance(case.algo, SFTConfig):
-            run.sft(case.rows, case.parent, **case.algo.model_dump())
+        if isinstance(case.algo, dict):
+            run.sft(case.rows, case.parent, **case.algo)
         else:
             run.rl(case.algo, case.rows, case.parent, case.dev)
     except Exception as error:

@@ -13,8 +13,8 @@ from support.sweeps import finsweep
 from finsweep import data, prompts
 from finsweep.config.data import DataConfig, LedgerConfig
 from finsweep.config.training import PromptConfig
-from finsweep.corpus import wording
-from finsweep.data.sources.dialogues import WORDING
+from finsweep.corpus import teacher_prompts
+from finsweep.data.sources.dialogues import PHRASES
 from finsweep.data.sources.finqa import turns_of
 
 BROKEN = error(500, "server_error")
@@ -94,19 +94,19 @@ class Teacher:
     def _reply(self, model, system, user, *later):
         if user.startswith("{"):
             return self._judge(system, json.loads(user))
-        if system == wording.MERGE_TURNS:
+        if system == teacher_prompts.MERGE_TURNS:
             turns = [line.partition(" ")[2] for line in user.split("\n")]
             return f"Merged <<{next(p.id for p in self.known.values() if turns_of(p.question) == turns)}>>?"
-        if system == wording.OPEN:
+        if system == teacher_prompts.OPEN:
             problem = self.asked[self._by_options(user)]
-            return wording.UNSUITABLE if problem.id in self.unsuitable else self._open(problem)
+            return teacher_prompts.UNSUITABLE if problem.id in self.unsuitable else self._open(problem)
         problem = self._find(user)
         if model != "teacher":
             return reasoned(right(problem) if (model, problem.id) in self.easy else wrong(problem))
         self.taught.add(problem.id)
-        if later and later[-1] == wording.PROSE:
+        if later and later[-1] == teacher_prompts.PROSE:
             return reasoned(wrong(problem) if problem.id in self.bad_prose else right(problem), PROSE)
-        if later and later[-1].startswith(wording.REVEAL[:19]):
+        if later and later[-1].startswith(teacher_prompts.REVEAL[:19]):
             return reasoned(right(problem))
         return self._try(problem, len(later) // 2 if "## Thinking" in system else self._tries[problem.id])
 
@@ -121,16 +121,16 @@ class Teacher:
         return replace(completion(text, "length" if does == "cut" else "stop"), delay=0.3 * (does == "slow"))
 
     def _judge(self, system, material):
-        if system.startswith(wording.AMBIGUITY):
+        if system.startswith(teacher_prompts.AMBIGUITY):
             return verdict(self._find(material["question"]).id in self.ambiguous)
-        if system.startswith(wording.AGREEMENT):
+        if system.startswith(teacher_prompts.AGREEMENT):
             return verdict("off" not in material["reasoning"])
         return verdict(material["reference"] in material["response"])
 
     def _find(self, user):
         if named := re.search("<<(.*)>>", user):
             return self.known[named[1].translate(_FROM_MARKS)]
-        return self.asked[user.partition("\n\n" + wording.GUIDE[:19])[0]]
+        return self.asked[user.partition("\n\n" + teacher_prompts.GUIDE[:19])[0]]
 
     def _by_options(self, user):
         shown = user.rpartition("\nAnswer: ")[0] + "\n"
@@ -165,7 +165,7 @@ def auditor(body, *, blind=None):
     }
     topic = next((name for name, pattern in topics.items() if re.search(pattern, question)), None)
     lines = [
-        line for w in WORDING.values() for line in (w.threats | {"escalated": w.escalations}).get(topic, ())
+        line for w in PHRASES.values() for line in (w.threats | {"escalated": w.escalations}).get(topic, ())
     ]
     holds = topic != blind and any(line in user for line in lines)
     return reasoned("yes" if holds else "no", f"I looked for {topic}.")

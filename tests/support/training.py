@@ -2,7 +2,7 @@
 
 import gc
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import torch
@@ -10,11 +10,15 @@ from safetensors.torch import load_file
 
 from finsweep.config.data import LedgerConfig
 from finsweep.config.llm import JudgeConfig
-from finsweep.config.training import DPO, ModelConfig, PromptConfig, RewardConfig, SFTConfig
+from finsweep.config.root import Config
+from finsweep.config.training import ModelConfig, PromptConfig
 from finsweep.data.sources import ledger
 from finsweep.grading import Grader
 from finsweep.models import tiny
-from finsweep.trainers.stages import Session, make_pairs, train_rl, train_sft
+from finsweep.sweep.compose import Composer
+from finsweep.trainers.pairs import make_pairs
+from finsweep.trainers.sft import train_sft
+from finsweep.trainers.training import Session, Training
 
 TINY = ModelConfig(name="tiny", scale="tiny", lora_rank=0, micro_batch=128)
 LORA = TINY.model_copy(update={"lora_rank": 4})
@@ -45,6 +49,19 @@ def tuned():
     return Run(Path(_scratch.name) / "tuned").sft(problems(), steps=60, batch=8, lr=1e-2).model
 
 
+def algo(choice, **settings):
+    """The algorithm of `algo=choice`, with the tiny model's defaults."""
+    return Config(model=TINY, algo=_choice(choice) | settings).algo
+
+
+@cache
+def _choice(name):
+    return Composer().arms(["model=tiny", f"algo={name}"])[0].config.algo.model_dump()
+
+
+GRPO, PPO, DPO = (partial(algo, name) for name in ("grpo", "ppo", "dpo"))
+
+
 class Run:
     """One stage in the folder `work`. Keeps what it logged and returned."""
 
@@ -52,19 +69,28 @@ class Run:
         self.settings = {"model": model, "prompt": prompt}
         self.grader, self.model, self.logged = grader or rules(), work / "model", {}
         self.session = Session(work, log=self.logged.__setitem__, **session)
+        work.mkdir(parents=True, exist_ok=True)
+
+    def training(self, rows, parent, dev=(), **settings):
+        return Training(Config(**self.settings, **settings), parent, rows, self.session, self.grader, dev)
 
     def sft(self, rows, parent=None, **sft):
-        sft = SFTConfig(**sft)
-        self.stats = train_sft(parent or base(), rows, sft=sft, session=self.session, **self.settings)
+        training = self.training(rows, parent or base(), sft=sft)
+        train_sft(training)
+        self.stats = training.report()
         return self
 
+    def pairs(self, algo, rows, parent=None):
+        training = self.training(rows, parent or tuned(), algo=algo)
+        return make_pairs(training, algo.pairs), training.report()
+
     def rl(self, algo, rows, parent=None, dev=(), **reward):
-        parent, shared = parent or tuned(), {"algo": algo, "grader": self.grader, **self.settings}
-        if isinstance(algo, DPO) and not isinstance(rows[0], dict):
-            rows, _ = make_pairs(parent, rows, seed=self.session.seed, **shared)
-        self.stats = train_rl(
-            parent, rows, dev, reward=RewardConfig(**reward), session=self.session, **shared
-        )
+        """`rows` are problems, or for DPO also pairs."""
+        training = self.training(rows, parent or tuned(), dev, algo=algo, reward=reward)
+        if algo.pair_settings:
+            training.pairs = rows if isinstance(rows[0], dict) else self.pairs(algo, rows, parent)[0]
+        algo.train(training)
+        self.stats = training.report()
         return self
 
     def curve(self, metric):

@@ -5,7 +5,10 @@ import sys
 
 import pytest
 
-from finsweep import evaluate, grading, prompts, rewards, user_code
+from finsweep import grading, prompts, rewards, user_code
+from finsweep.stages.answers import Answers
+from finsweep.stages.sft import SFT
+from finsweep.stages.verdicts import Verdicts
 from finsweep.sweep.request import read_request
 from finsweep.sweep.run import make_plan
 
@@ -80,7 +83,7 @@ def test_our_own_logic(plan, monkeypatch):
     before = plan(*ARMS)
     monkeypatch.setattr(rewards, "VERSION", -1)
     assert changed(before, second := plan(*ARMS)) == {"grpo": EVERYTHING["grpo"]}
-    monkeypatch.setitem(evaluate.VERSIONS, "answers", -1)
+    monkeypatch.setattr(Answers, "version", -1)
     assert changed(second, plan(*ARMS)) == dict.fromkeys(EVERYTHING, SCORING)
 
 
@@ -130,7 +133,7 @@ def test_arms_share_sft_and_are_named_by_what_differs(plan):
         *(f"sft sft.steps={n}" for n in (2, 3)),
         *(f"dapo sft.steps={n} language={language}" for n in (2, 3) for language in ("en", "zh")),
     ]
-    assert len({stage.key for job in jobs for stage in job.of_kind("sft")}) == 4
+    assert len({stage.key for job in jobs for stage in job.of(SFT)}) == 4
     assert (jobs[-1].parent, list(jobs[-1].borrowed.values())) == (
         "sft sft.steps=3",
         ["sft-sft.steps=3-seed1"],
@@ -145,4 +148,4 @@ def test_null_is_not_the_same_as_unset(plan, tmp_path):
 
 def test_every_arm_is_scored_on_every_arms_benchmarks(plan):
     jobs = plan("model=tiny", "limit=12", "algo=sft", "data.mix={ledger:1},{ledger_zh:1}").jobs
-    assert [len(job.of_kind("verdicts")) for job in jobs] == [2, 2, 2]
+    assert [len(job.of(Verdicts)) for job in jobs] == [2, 2, 2]

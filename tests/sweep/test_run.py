@@ -7,6 +7,10 @@ import pandas as pd
 import pytest
 from support.sweeps import TINY, finsweep, jobs, stored
 
+from finsweep.stages.answers import Answers
+from finsweep.stages.rl import RL
+from finsweep.stages.sft import SFT
+
 SWEEP = ("train", "-m", "algo=grpo,ppo,dpo", "algo.steps=2", *TINY)
 CRASHES = """
 import os, signal
@@ -46,21 +50,21 @@ def test_a_sweep_ends_in_a_table_results_and_a_page(home):
 
 def test_a_stage_records_how_it_was_made(home):
     job = jobs(home / "main")["ppo-seed0"]
-    record = job.store.record(job.of_kind("rl")[0])
+    record = job.store.record(job.of(RL)[0])
     assert record["config"]["algo"]["name"] == "ppo" and record["config"]["algo"]["lr"] > 0
     assert record["packages"]["trl"].startswith("1.21") and record["code"]["source"]
     assert record["cost"]["seconds"] > 0
-    assert len({job.of_kind("sft")[0].key for job in list(jobs(home / "main").values())[1:]}) == 1
+    assert len({job.of(SFT)[0].key for job in list(jobs(home / "main").values())[1:]}) == 1
 
 
 def test_repeating_runs_only_what_is_missing(home):
     first = pd.read_parquet(home / "main/results.parquet")
     assert "5 jobs, 0 to run" in finsweep(home, *SWEEP, "out=main").text
     job = jobs(home / "main")["dpo-seed0"]
-    made = (job.store.path(job.of_kind("rl")[0]) / "stage.json").stat().st_mtime_ns
-    shutil.rmtree(job.store.path(job.of_kind("answers")[0]))
+    made = (job.store.path(job.of(RL)[0]) / "stage.json").stat().st_mtime_ns
+    shutil.rmtree(job.store.path(job.of(Answers)[0]))
     assert "5 jobs, 1 to run" in finsweep(home, *SWEEP, "out=main").text
-    assert (job.store.path(job.of_kind("rl")[0]) / "stage.json").stat().st_mtime_ns == made
+    assert (job.store.path(job.of(RL)[0]) / "stage.json").stat().st_mtime_ns == made
     pd.testing.assert_frame_equal(first, pd.read_parquet(home / "main/results.parquet"))
 
 
@@ -120,7 +124,7 @@ def test_a_checkpoint_knows_what_it_was_trained_on(home):
     (home / "leak.csv").write_text("question,answer\nWhat is 2 + 2?,4\nWhat is 5 + 5?,10\n")
     own = ("data=own", "data.sources.own.train=seen.csv", "data.dev_share=0", "eval.benchmarks=[ledger]")
     finsweep(home, "train", "algo=sft", *TINY, *own, "out=own")
-    checkpoint = jobs(home / "own")["sft-seed0"].of_kind("answers")[0].reads["model"]
+    checkpoint = jobs(home / "own")["sft-seed0"].of(Answers)[0].reads["model"]
     leak = ("data.sources.leak.test=leak.csv", "eval.benchmarks=[leak]")
     finsweep(home, "eval", *TINY, f"model.name={checkpoint}", *leak, "out=leak")
     assert list(pd.read_parquet(home / "leak/results.parquet").contaminated) == [True, False]
@@ -132,7 +136,7 @@ def test_clean_lists_first_and_removes_only_what_no_sweep_needs(tmp_path):
     job = jobs(tmp_path / "dropped")["sft-seed0"]
     assert "Nothing to remove" in finsweep(tmp_path, "clean").text
     shutil.rmtree(tmp_path / "dropped")
-    assert str(job.store.path(job.of_kind("sft")[0])) in finsweep(tmp_path, "clean").text
+    assert str(job.store.path(job.of(SFT)[0])) in finsweep(tmp_path, "clean").text
     assert len(stored(tmp_path / "store", "sft")) == 2
     finsweep(tmp_path, "clean", "--delete")
     assert len(stored(tmp_path / "store", "sft")) == 1

@@ -11,7 +11,9 @@ from support.searches import study_in
 from support.sweeps import TINY, finish, finsweep, jobs, start, stored, until
 
 from finsweep.disk import read_lines
-from finsweep.sweep import devices, slurm
+from finsweep.launch import devices
+from finsweep.launch.executors import slurm
+from finsweep.stages.rl import RL
 
 SLURM = "hydra/launcher=submitit_slurm"
 
@@ -25,7 +27,7 @@ def test_a_dry_run_shows_each_jobs_script(tmp_path, monkeypatch):
     flags = {line.removeprefix("#SBATCH --") for line in script.splitlines()}
     assert {"nodes=4", "gpus-per-node=8", "partition=gpu", "time=600", "mem=400G", "requeue"} <= flags
     assert {"signal=B:USR2@120", "dependency='afterany:<sft-seed0>'", "module load cuda"} <= flags
-    assert f"job '{tmp_path}/my sweep/jobs/grpo-seed0'" in script
+    assert f"slurm '{tmp_path}/my sweep/jobs/grpo-seed0'" in script
 
 
 def test_a_small_batch_takes_only_the_gpus_that_can_share_it(tmp_path, monkeypatch):
@@ -68,7 +70,7 @@ def test_a_deepspeed_sweep_survives_a_requeue_and_the_death_of_its_submitter(tmp
         submitter.kill()
     assert "Dependency" in finsweep(tmp_path, "status", "out").text
     ppo = jobs(out)["ppo-seed0"]
-    [rl] = ppo.of_kind("rl")
+    [rl] = ppo.of(RL)
     until(lambda: len(read_lines(ppo.store.work(rl) / "metrics.jsonl")) > 2, 600)
     subprocess.run(["scancel", "--batch", "--signal=USR2", slurm.slurm_id(ppo)], check=True)
     until(lambda: "Requeueing" in ppo.log.read_text())
@@ -93,7 +95,7 @@ def test_a_job_that_dies_hard_fails_its_children_and_the_sweep_ends(tmp_path):
     until((tmp_path / "out/report.sbatch").exists)
     sft = jobs(tmp_path / "out")["sft-seed0"]
     until(lambda: sft.status().stage == "sft")
-    [process] = subprocess.check_output(["pgrep", "--full", f"finsweep.sweep job {sft.folder}"]).split()
+    [process] = subprocess.check_output(["pgrep", "--full", f"executors.slurm {sft.folder}"]).split()
     os.kill(int(process), signal.SIGKILL)
     text = finish(sweep, expect=1)
     assert "sft (seed 0): failed" in text and "which the job sft-seed0 did not finish" in text

@@ -28,7 +28,7 @@ SWEEP = (
 def outcome(out):
     """Everything that a sweep found, down to the bytes of the trained weights."""
     weights = {
-        name: (job.store.path(job.of_kind("model", "sft", "rl")[-1]) / "model/model.safetensors").read_bytes()
+        name: (job.store.path((job.trained or job.stages[:1])[-1]) / "model/model.safetensors").read_bytes()
         for name, job in jobs(out).items()
     }
     curves = pd.read_parquet(out / "curves.parquet").sort_values(["method", "step", "metric"])

@@ -9,10 +9,9 @@ import torch
 from support import rank_setups
 from support.openai_server import OpenAIServer, Raw
 from support.ranks import PROBE, Case, launch_profile, launcher, succeeded
-from support.training import LORA, TINY, problems, tuned, weights
+from support.training import DPO, GRPO, LORA, PPO, TINY, problems, tuned, weights
 
 from finsweep.config.llm import JudgeConfig
-from finsweep.config.training import DPO, GRPO, PPO, SFTConfig
 from finsweep.errors import Stopped, UserError
 from finsweep.models.loading import load_weights
 
@@ -20,7 +19,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("deepspeed"), r
 
 SHORT = {"steps": 4, "batch": 4, "lr": 1e-3, "schedule": "linear"}
 ROLLOUTS = SHORT | {"samples": 4, "max_new_tokens": 36, "dev_every": 2}
-ALGOS = {"sft": SFTConfig(**SHORT), "dpo": DPO(**ROLLOUTS), "grpo": GRPO(**ROLLOUTS), "ppo": PPO(**ROLLOUTS)}
+ALGOS = {"sft": SHORT, "dpo": DPO(**ROLLOUTS), "grpo": GRPO(**ROLLOUTS), "ppo": PPO(**ROLLOUTS)}
 # Passes of two rows split the groups, so ranks differ in which of their passes are empty.
 MODELS = {
     "full": TINY.model_copy(update={"micro_batch": 2}),
@@ -162,7 +161,7 @@ def test_bf16_trains_and_exports(model, profile, finished, launch, tmp_path):
 def test_bf16_keeps_updates_that_are_too_small_for_it(launch, tmp_path):
     """A step of 1e-5 alone cannot move a bf16 weight over 0.01; twenty, added up in fp32, move many."""
     made = in_bf16(case(tmp_path, "sft", "full", "zero3"))
-    succeeded(launch(replace(made, algo=SFTConfig(steps=20, batch=4, lr=1e-5, schedule="constant"))))
+    succeeded(launch(replace(made, algo={"steps": 20, "batch": 4, "lr": 1e-5, "schedule": "constant"})))
     before = weights(made.parent).bfloat16()
     assert (weights(tmp_path / "model") != before)[before.abs() > 0.01].float().mean() > 0.05
 

@@ -3,13 +3,12 @@
 import hashlib
 
 import pytest
-from support.training import LORA, PROMPT, Run, base, rules, weights
+from support.training import DPO, GRPO, LORA, PPO, Run, base, weights
 
-from finsweep.config.training import DPO, GRPO, PPO
 from finsweep.models import tiny
 from finsweep.records import Problem
-from finsweep.trainers.stages import make_pairs
-from finsweep.trainers.versions import VERSIONS
+from finsweep.stages.pairs import Pairs
+from finsweep.stages.sft import SFT
 
 SHORT = {"steps": 3, "batch": 2, "samples": 4, "max_new_tokens": 8}
 ROWS = [
@@ -43,18 +42,18 @@ def test_training(name, tmp_path):
         run.rl(algo(**SHORT), ROWS, base(), extra={"size": {"_target_": f"{__name__}:size"}})
     else:
         run.sft(ROWS, steps=3)
-    assert (VERSIONS[name], run.curve("train/grad_norm")) == (
+    assert ((algo() if algo else SFT).version, run.curve("train/grad_norm")) == (
         GOLDEN[name][0],
         pytest.approx(GOLDEN[name][1], rel=1e-3),
     )
 
 
-def test_pairs():
-    shared = {"model": LORA, "prompt": PROMPT, "grader": rules(), "seed": 0}
+def test_pairs(tmp_path):
     pairs = [
-        make_pairs(base(), ROWS, algo=DPO(pairs=kind, **SHORT), **shared)[0] for kind in ("data", "sampled")
+        Run(tmp_path / kind, LORA).pairs(DPO(pairs=kind, **SHORT), ROWS, base())[0]
+        for kind in ("data", "sampled")
     ]
-    assert (VERSIONS["pairs"], digest(pairs)) == (1, "d372cefeb33e")
+    assert (Pairs.version, digest(pairs)) == (1, "d372cefeb33e")
 
 
 def test_tiny_model():

@@ -10,10 +10,10 @@ import torch
 from huggingface_hub import snapshot_download
 from support import rank_setups
 from support.ranks import PROBE, Case, answers, launch_profile, launcher, succeeded
-from support.training import problems
+from support.training import GRPO, PPO, problems
 
 from finsweep.config.sampling import Sampling
-from finsweep.config.training import GRPO, PPO, ModelConfig
+from finsweep.config.training import ModelConfig
 from finsweep.errors import UserError
 from finsweep.models.loading import load_weights
 

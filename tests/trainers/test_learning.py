@@ -6,16 +6,14 @@ from itertools import permutations
 from statistics import fmean
 
 import pytest
-from support.training import PROMPT, TINY, Run, problems, rules
+from support.training import DPO, GRPO, PPO, PROMPT, TINY, Run, problems, rules
 
 from finsweep.config.sampling import Sampling
-from finsweep.config.training import DPO, GRPO, PPO
-from finsweep.data.sources.ledger_wording import WORDING
+from finsweep.data.sources.ledger_phrases import PHRASES
 from finsweep.models.answering import answer
 from finsweep.models.loading import load_encoder, load_model
 from finsweep.prompts import well_formed
 from finsweep.records import Problem
-from finsweep.trainers.stages import make_pairs
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +29,7 @@ ACCURACY = {"alpha2": 0, "alpha3": 0, "alpha4": 0}
 
 def lookups():
     """One look-up in each of 1,560 distinct statements. The failed trace reads the other year's column."""
-    words, rng, item = WORDING["en"], random.Random(0), 0
+    words, rng, item = PHRASES["en"], random.Random(0), 0
     statements = list(permutations(range(10, 50), 2))
     for number, values in enumerate(rng.sample(statements, len(statements))):
         figures, year = {(item, 2020): values[0], (item, 2021): values[1]}, rng.choice([2020, 2021])
@@ -91,8 +89,8 @@ class Shuffling:
 
 def train(work, parent, algo, seed, shuffle):
     rows = FOR_RL
-    if isinstance(algo, DPO):
-        rows, _ = make_pairs(parent, rows, model=TINY, prompt=PROMPT, algo=algo, grader=rules(), seed=seed)
+    if algo.pair_settings:
+        rows, _ = Run(work / str(seed), seed=seed).pairs(algo, rows, parent)
         for pair in random.Random(seed).sample(rows, len(rows) // 2 * shuffle):
             pair["chosen_ids"], pair["rejected_ids"] = pair["rejected_ids"], pair["chosen_ids"]
     run = Run(work / str(seed), seed=seed, grader=Shuffling(seed) if shuffle else None)

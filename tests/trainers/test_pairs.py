@@ -2,21 +2,21 @@ import json
 from dataclasses import replace
 
 import pytest
-from support.training import PROMPT, TINY, problems, rules, tuned
+from support.training import DPO, PROMPT, TINY, Run, problems, rules, tuned
 
 from finsweep import prompts
-from finsweep.config.training import DPO
 from finsweep.errors import Stopped, UserError
 from finsweep.models.loading import load_encoder
 from finsweep.records import Verdict
-from finsweep.trainers.stages import Session, make_pairs
 
 ROWS = problems(24, questions=("lookup",))
 
 
-def pairs_of(rows, grader=None, **algo):
-    algo = DPO(**{"steps": 1, "batch": 4} | algo)
-    return make_pairs(tuned(), rows, model=TINY, prompt=PROMPT, algo=algo, grader=grader or rules(), seed=0)
+@pytest.fixture
+def pairs_of(tmp_path):
+    return lambda rows, grader=None, **algo: Run(tmp_path, grader=grader).pairs(
+        DPO(**{"steps": 1, "batch": 4} | algo), rows
+    )
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ def pairs_of(rows, grader=None, **algo):
         (("trace",), "self", "a right answer of the SFT model"),
     ],
 )
-def test_chosen_is_right_rejected_is_wrong_and_the_run_says_which_kind(missing, kind, said):
+def test_chosen_is_right_rejected_is_wrong_and_the_run_says_which_kind(missing, kind, said, pairs_of):
     pairs, report = pairs_of([replace(row, **dict.fromkeys(missing)) for row in ROWS], samples=32)
     assert report["pairs"] == {kind: 4}
     assert said in report["notes"][0]
@@ -44,7 +44,7 @@ def test_chosen_is_right_rejected_is_wrong_and_the_run_says_which_kind(missing, 
         assert kind != "data" or row.failed_trace in rejected
 
 
-def test_an_ungraded_response_is_never_rejected():
+def test_an_ungraded_response_is_never_rejected(pairs_of):
     class Down:
         def accuracy(self, problems, responses):
             return [Verdict(None, None, "no reply")] * len(problems)
@@ -53,7 +53,7 @@ def test_an_ungraded_response_is_never_rejected():
         pairs_of(ROWS[:2], Down(), pairs="sampled", max_new_tokens=99)
 
 
-def test_insisting_on_failed_traces_that_are_not_there():
+def test_insisting_on_failed_traces_that_are_not_there(pairs_of):
     with pytest.raises(UserError, match=r"algo\.pairs=auto"):
         pairs_of([replace(row, failed_response=None) for row in ROWS], pairs="data")
 
@@ -67,18 +67,12 @@ def test_stopped_pairs_continue_without_sampling_again(tmp_path, monkeypatch):
             graded.extend(problem.id for problem in problems)
             return rules().accuracy(problems, responses)
 
-    def make(session):
-        settings = {
-            "model": TINY,
-            "prompt": PROMPT,
-            "algo": DPO(steps=2, batch=4, pairs="sampled"),
-            "seed": 0,
-        }
-        return make_pairs(tuned(), ROWS, grader=Counting(), session=session, **settings)
+    def make(work, **session):
+        return Run(work, grader=Counting(), **session).pairs(DPO(steps=2, batch=4, pairs="sampled"), ROWS)
 
-    whole, once = make(None), list(graded)
+    whole, once = make(tmp_path / "whole"), list(graded)
     graded.clear()
     with pytest.raises(Stopped):
-        make(Session(tmp_path, should_stop=lambda: bool(graded)))
-    assert make(Session(tmp_path)) == whole
+        make(tmp_path, should_stop=lambda: bool(graded))
+    assert make(tmp_path) == whole
     assert graded == once

@@ -3,9 +3,8 @@ from itertools import count
 import pytest
 import torch
 import transformers
-from support.training import LORA, TINY, Run, problems, rules, tuned, weights
+from support.training import DPO, GRPO, LORA, PPO, TINY, Run, problems, rules, tuned, weights
 
-from finsweep.config.training import DPO, GRPO, PPO
 from finsweep.errors import Stopped
 
 SHORT = {"steps": 6, "batch": 4, "samples": 4, "max_new_tokens": 32, "lr": 1e-3, "schedule": "linear"}

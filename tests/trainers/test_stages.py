@@ -2,23 +2,32 @@ import json
 import math
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 import torch
-import yaml
-from pydantic import TypeAdapter
-from support.training import LORA, PROMPT, TINY, Run, base, problems, rules, tuned, weights
+from support.training import (
+    DPO,
+    GRPO,
+    LORA,
+    PPO,
+    PROMPT,
+    TINY,
+    Run,
+    algo,
+    base,
+    problems,
+    tuned,
+    weights,
+)
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from finsweep.config.sampling import Sampling
-from finsweep.config.training import DPO, GRPO, PPO, Algo
 from finsweep.errors import UserError
 from finsweep.models import answering
 from finsweep.models.loading import load_encoder, load_model
 from finsweep.records import Verdict
-from finsweep.trainers import stages
 from finsweep.trainers.arguments import split
+from finsweep.trainers.training import Training
 
 SHORT = {"steps": 2, "batch": 4, "samples": 4, "max_new_tokens": 32}
 ALGOS = [GRPO(**SHORT), PPO(**SHORT), DPO(**SHORT)]
@@ -29,7 +38,7 @@ each_algo = pytest.mark.parametrize("algo", ALGOS, ids=lambda algo: algo.name)
 def trainers(monkeypatch):
     """Each trainer that a stage builds. It keeps its micro-batches in `seen`."""
     tuned()
-    built, build = [], stages._Stage.trainer
+    built, build = [], Training.trainer
 
     def spy(*args, **kwargs):
         trainer = build(*args, **kwargs)
@@ -40,7 +49,7 @@ def trainers(monkeypatch):
         built.append(trainer)
         return trainer
 
-    monkeypatch.setattr(stages._Stage, "trainer", spy)
+    monkeypatch.setattr(Training, "trainer", spy)
     return built
 
 
@@ -238,9 +247,6 @@ def test_a_diverging_run_fails(tmp_path):
 def test_each_grpo_variant_makes_an_update_of_its_own(tmp_path):
     updates = set()
     for name in ("grpo", "dr_grpo", "dapo", "gspo", "rloo"):
-        settings = yaml.safe_load((Path(__file__).parents[2] / f"conf/algo/{name}.yaml").read_text())
-        run = Run(tmp_path / name, grader=rules()).rl(
-            TypeAdapter(Algo).validate_python(settings | SHORT), problems()
-        )
+        run = Run(tmp_path / name).rl(algo(name, **SHORT), problems())
         updates.add(tuple(run.curve("train/grad_norm")))
     assert len(updates) == 5

@@ -8,16 +8,15 @@ import pytest
 import torch
 import trl
 from pydantic import ValidationError
-from support.training import TINY, base
+from support.training import GRPO, TINY, base
 from transformers import AutoConfig
 
 from finsweep.config.launch import LaunchConfig, VLLMConfig
-from finsweep.config.training import GRPO, ModelConfig
+from finsweep.config.training import ModelConfig
 from finsweep.errors import UserError
 from finsweep.models.loading import load_model, outline
 from finsweep.models.vllm_engine import most_shards, uses_vllm
-from finsweep.trainers.arguments import rollout_arguments
-from finsweep.trainers.grpo import VLLM_GAP
+from finsweep.trainers.drop_in import VLLM_GAP
 from finsweep.trainers.vllm_rollouts import VLLMRollouts, arguments, fewest_shards
 
 
@@ -72,7 +71,7 @@ def test_a_large_gap_stops_the_run():
 def test_trl_takes_our_arguments_and_vllm_stays_private(mode, top_p, tmp_path):
     algo = GRPO(top_p=top_p, max_new_tokens=30)
     ours = arguments(VLLMConfig(mode=mode, tensor_parallel=1), algo, tmp_path, 100)
-    args = trl.GRPOConfig(tmp_path, use_cpu=True, bf16=False, **rollout_arguments(algo) | ours)
+    args = trl.GRPOConfig(tmp_path, use_cpu=True, bf16=False, **algo.trl_arguments() | ours)
 
     assert args.vllm_importance_sampling_correction  # TRL measures the gap only with this on
     assert args.vllm_server_host == "127.0.0.1" if mode == "server" else args.vllm_max_model_length == 130

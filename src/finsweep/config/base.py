@@ -9,6 +9,10 @@ class Unkeyed:
     """Marks a setting that cannot change a result, as in `Annotated[int, Unkeyed]`."""
 
 
+class KeyedIfChanged:
+    """Marks a setting that enters keys only when it differs from its default, so adding it reran nothing."""
+
+
 class Section(BaseModel):
     """A group of settings. The docstring under a field is its description."""
 
@@ -24,8 +28,12 @@ class Section(BaseModel):
 
     def identity(self) -> dict[str, Any]:
         """The settings that can change a result, which go into a stage's key."""
-        fields = type(self).model_fields
-        return {name: _identity(value) for name, value in self if Unkeyed not in fields[name].metadata}
+        return {
+            name: _identity(getattr(self, name))
+            for name, field in type(self).model_fields.items()
+            if Unkeyed not in field.metadata
+            and not (KeyedIfChanged in field.metadata and getattr(self, name) == field.default)
+        }
 
 
 def _identity(value: Any) -> Any:

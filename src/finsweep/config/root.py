@@ -4,15 +4,25 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from finsweep.config.algorithm import AlgoConfig, algorithm_class
 from finsweep.config.base import Section
+from finsweep.config.checking import validate
 from finsweep.config.corpus import CorpusConfig
 from finsweep.config.data import Benchmarks, DataConfig, LanguageRule
 from finsweep.config.launch import LaunchConfig
 from finsweep.config.llm import Endpoint, JudgeConfig
 from finsweep.config.sampling import Sampling
-from finsweep.config.training import GRPO, Algo, ModelConfig, PromptConfig, RewardConfig, SFTConfig
+from finsweep.config.training import ModelConfig, PromptConfig, RewardConfig, SFTConfig
 from finsweep.config.workflow import Workflow
 
 
@@ -60,7 +70,7 @@ class EvalConfig(Benchmarks):
 
 
 class WandbConfig(Section):
-    """The mirror of local records in Weights & Biases."""
+    """The copy of local records in Weights & Biases."""
 
     mode: Literal["auto", "online", "offline", "disabled"] = "auto"
     """`auto` follows WANDB_MODE, else is online if you are logged in and offline if not."""
@@ -91,8 +101,10 @@ class Config(Section):
     """If there is one, every model that is scored walks it in place of answering in one call."""
     language: LanguageRule = "all"
     """The language of RL data: any, the benchmarks' own, not theirs, or a fixed one."""
-    sft: SFTConfig = SFTConfig()
-    algo: Algo = GRPO()
+    limit: int | None = Field(None, gt=0)
+    """The most problems per split, for a quick trial."""
+    sft: SFTConfig = Field(default_factory=dict, validate_default=True)
+    algo: SerializeAsAny[AlgoConfig] = Field({"name": "grpo"}, validate_default=True)
     reward: RewardConfig = RewardConfig()
     judge: JudgeConfig = JudgeConfig()
     eval: EvalConfig = EvalConfig()
@@ -106,10 +118,27 @@ class Config(Section):
     """Where stages are kept, for all sweeps to share."""
     data_dir: Folder | None = None
     """Local copies of data sets. What is not there is downloaded."""
-    limit: int | None = Field(None, gt=0)
-    """The most problems per split, for a quick trial."""
     dry_run: bool = False
     """Show the plan and train nothing."""
+
+    @field_validator("sft", mode="before")
+    @classmethod
+    def _resolve_sft(cls, given: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given, dict):
+            return given
+        defaults = info.data.get("model", ModelConfig()).defaults("sft")
+        if given.get("steps") or given.get("epochs"):
+            defaults |= {"steps": None, "epochs": None}
+        return _filled(given, defaults)
+
+    @field_validator("algo", mode="before")
+    @classmethod
+    def _resolve_algo(cls, given: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given, dict):
+            return given
+        kind, defaults = algorithm_class(given), info.data.get("model", ModelConfig()).defaults("rl")
+        required = {name for name, field in kind.model_fields.items() if field.is_required()}
+        return validate(kind, _filled(given, {k: v for k, v in defaults.items() if k in required}), "algo")
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -117,10 +146,9 @@ class Config(Section):
             raise ValueError("an API model needs both endpoint.model and endpoint.base_url")
         return self
 
-    def resolved(self) -> dict[str, Any]:
-        """Every setting as JSON, with the defaults that depend on the model filled in."""
-        filled = {"sft": self.sft.for_model(self.model), "algo": self.algo.for_model(self.model)}
-        return self.model_copy(update=filled).model_dump(mode="json")
-
     def as_yaml(self) -> str:
-        return yaml.safe_dump(self.resolved(), sort_keys=False, allow_unicode=True)
+        return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+
+
+def _filled(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return given | {name: value for name, value in defaults.items() if given.get(name) is None}

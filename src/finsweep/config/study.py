@@ -7,7 +7,7 @@ from finsweep.config.search import SearchConfig
 from finsweep.errors import unknown
 
 
-class Scale(Section):
+class SmallerStudy(Section):
     """A smaller version of a study. What it sets takes the place of the study's own."""
 
     overrides: list[str] | None = None
@@ -35,9 +35,9 @@ class Study(Section):
     """Settings to search with Optuna, starting from the study's one arm."""
     published: dict[str, Any] | None = None
     """Figures to show beside ours: `source`, and `rows` of percentages by benchmark."""
-    laptop: Scale = Scale()
+    laptop: SmallerStudy = SmallerStudy()
     """The study under `scale=laptop`."""
-    tiny: Scale = Scale()
+    tiny: SmallerStudy = SmallerStudy()
     """The study under `scale=tiny`. What this leaves out is as on a laptop, with `model=tiny`."""
 
     def at(self, scale: str) -> "Study":

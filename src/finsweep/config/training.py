@@ -1,4 +1,4 @@
-"""What is trained and how: the model, its prompts, SFT, the RL algorithm and its reward."""
+"""What is trained and how: the model, its prompts, SFT and the reward."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -66,10 +66,11 @@ class ModelConfig(Section):
     checkpoint_seconds: Annotated[float, Unkeyed] = Field(300.0, ge=0)
     """The time between checkpoints; 0 saves as often as possible."""
 
-    def learning_rate(self, stage: Literal["sft", "rl"]) -> float:
-        """The default learning rate for this model."""
-        weights = "lora" if self.lora_rank else "full"
-        return LEARNING_RATES["tiny" if self.scale == "tiny" else f"{self.scale} {weights}"][stage]
+    def defaults(self, stage: Literal["sft", "rl"]) -> dict[str, Any]:
+        """The settings that a training stage of this model gets where it has none of its own."""
+        size = "tiny" if self.scale == "tiny" else f"{self.scale} {'lora' if self.lora_rank else 'full'}"
+        by_scale = SFT_DEFAULTS if stage == "sft" else RL_DEFAULTS
+        return by_scale[self.scale] | {"lr": LEARNING_RATES[size][stage]}
 
 
 class PromptConfig(Section):
@@ -86,11 +87,9 @@ class PromptConfig(Section):
 class Optimised(Section):
     """What every training stage sets. Null takes the default for `model.scale`."""
 
-    lr: float | None = Field(None, gt=0)
+    lr: float = Field(gt=0)
     """The peak learning rate of AdamW."""
-    steps: int | None = Field(None, gt=0)
-    """Optimiser steps."""
-    batch: int | None = Field(None, gt=0)
+    batch: int = Field(gt=0)
     """Problems per optimiser step, over all devices."""
     schedule: Literal["constant", "linear", "cosine"] = "constant"
     """How the learning rate falls after the warm-up."""
@@ -101,13 +100,12 @@ class Optimised(Section):
     max_grad_norm: float = Field(1.0, gt=0)
     """Gradients are clipped to this norm."""
 
-    def _filled(self, defaults: dict[str, Any]) -> Self:
-        return self.model_copy(update={k: v for k, v in defaults.items() if getattr(self, k) is None})
-
 
 class SFTConfig(Optimised):
     """Supervised fine-tuning on the response only."""
 
+    steps: int | None = Field(None, gt=0)
+    """Optimiser steps."""
     schedule: Literal["constant", "linear", "cosine"] = "linear"
     """How the learning rate falls after the warm-up."""
     warmup: float = Field(0.03, ge=0, lt=1)
@@ -120,116 +118,6 @@ class SFTConfig(Optimised):
         if self.steps and self.epochs:
             raise ValueError("set sft.steps or sft.epochs, not both")
         return self
-
-    def for_model(self, model: ModelConfig) -> Self:
-        """These settings with each null replaced by the model's default."""
-        defaults = SFT_DEFAULTS[model.scale] | {"lr": model.learning_rate("sft")}
-        if self.steps or self.epochs:
-            defaults |= {"steps": None, "epochs": None}
-        return self._filled(defaults)
-
-
-class NoRL(Section):
-    """Stop after SFT, or with `none`, before it."""
-
-    name: Literal["sft", "none"] = "sft"
-    """The algorithm."""
-
-    def for_model(self, model: ModelConfig) -> Self:
-        """There is nothing to fill in."""
-        return self
-
-
-class RL(Optimised):
-    """What GRPO, PPO and DPO share."""
-
-    samples: int = Field(8, ge=2)
-    """Responses drawn per problem: a group of rollouts, or DPO's tries at finding a wrong answer."""
-    temperature: float = Field(1.0, gt=0)
-    """The temperature that they are drawn at."""
-    top_p: float = Field(1.0, gt=0, le=1)
-    """Draw from the likeliest tokens that hold this much probability."""
-    max_new_tokens: int | None = Field(None, gt=0)
-    """A response that reaches this length is cut off, and wrong."""
-    dev_every: int | None = Field(None, ge=0)
-    """Score dev at the start, at the end and every so many steps; 0 never does."""
-    dev_problems: int | None = Field(None, gt=0)
-    """The most dev problems that are scored."""
-
-    def for_model(self, model: ModelConfig) -> Self:
-        """These settings with each null replaced by the model's default."""
-        return self._filled(RL_DEFAULTS[model.scale] | {"lr": model.learning_rate("rl")})
-
-
-class OnPolicy(RL):
-    """What GRPO and PPO share."""
-
-    epochs: int = Field(1, gt=0)
-    """Optimiser steps taken on each batch of rollouts."""
-    clip: float = Field(0.2, gt=0)
-    """How far the probability ratio may move from 1 before it is clipped."""
-
-
-class GRPO(OnPolicy):
-    """Group relative policy optimisation, by default as in DeepSeekMath (Shao et al., 2024)."""
-
-    name: Literal["grpo"] = "grpo"
-    """The algorithm."""
-    beta: float = Field(0.04, ge=0)
-    """The weight of the KL term to the SFT model."""
-    clip_high: float | None = Field(None, gt=0)
-    """A separate upper clip; null is `clip`."""
-    loss: Literal["grpo", "dr_grpo", "dapo"] = "grpo"
-    """Token losses are divided by their response's length, by `max_new_tokens`, or by the batch's tokens."""
-    baseline: Literal["mean", "leave_one_out"] = "mean"
-    """What a reward is compared with: its group's mean, or the mean of the rest of its group."""
-    scale_rewards: Literal["group", "batch", "none"] = "group"
-    """Whose standard deviation divides the advantages."""
-    ratio: Literal["token", "sequence"] = "token"
-    """Whether the probability ratio is taken per token or per response."""
-    mask_cut_off: bool = False
-    """Leave cut-off responses out of the loss."""
-
-    @model_validator(mode="after")
-    def _baseline_matters(self) -> Self:
-        if self.baseline == "leave_one_out" and self.scale_rewards != "none":
-            raise ValueError("baseline=leave_one_out needs scale_rewards=none, as scaling would undo it")
-        return self
-
-
-class PPO(OnPolicy):
-    """Proximal policy optimisation with a learned critic (Schulman et al., 2017)."""
-
-    name: Literal["ppo"] = "ppo"
-    """The algorithm."""
-    epochs: int = Field(2, gt=0)
-    """Optimiser steps taken on each batch of rollouts."""
-    beta: float = Field(0.03, ge=0)
-    """The weight of the per-token KL penalty to the SFT model."""
-    gamma: float = Field(1.0, gt=0, le=1)
-    """The discount per token."""
-    lam: float = Field(0.95, ge=0, le=1)
-    """GAE's lambda."""
-    value_clip: float = Field(0.2, gt=0)
-    """How far a value may move from its estimate at rollout time before it is clipped."""
-    value_weight: float = Field(0.1, gt=0)
-    """The weight of the value loss."""
-    critic_lr: float = Field(1e-2, gt=0)
-    """The learning rate of the critic's head."""
-
-
-class DPO(RL):
-    """Direct preference optimisation (Rafailov et al., 2023)."""
-
-    name: Literal["dpo"] = "dpo"
-    """The algorithm."""
-    beta: float = Field(0.1, gt=0)
-    """How closely the policy is tied to the SFT model."""
-    pairs: Literal["auto", "data", "sampled"] = "auto"
-    """Reject the data's failed trace, or a wrong answer of the SFT model; `auto` prefers the first."""
-
-
-Algo = Annotated[GRPO | PPO | DPO | NoRL, Field(discriminator="name")]
 
 
 class RewardPart(Section):

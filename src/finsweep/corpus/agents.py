@@ -9,9 +9,9 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from finsweep.config.llm import Endpoint
-from finsweep.corpus.purse import Purse
 from finsweep.corpus.rows import CallFailed, TooLong
 from finsweep.llm import Reply, Request
+from finsweep.llm.budget import Budget
 
 Chat = Sequence[dict[str, str]]
 Item = TypeVar("Item")
@@ -25,12 +25,12 @@ class Backend(Protocol):
 
 
 class Agent:
-    """One role of a model. Its calls are counted and paid from the purse."""
+    """One role of a model. Its calls are counted, and end when the budget is stopped."""
 
     def __init__(
-        self, role: str, backend: Backend, settings: Endpoint, purse: Purse, top_p: float | None = None
+        self, role: str, backend: Backend, settings: Endpoint, budget: Budget, top_p: float | None = None
     ) -> None:
-        self.role, self._backend, self._settings, self._purse = role, backend, settings, purse
+        self.role, self._backend, self._settings, self._budget = role, backend, settings, budget
         self._top_p = top_p
         self.used: Counter[str] = Counter()
         """`calls`, of which `cached`, and their `prompt_tokens` and `response_tokens`."""
@@ -50,12 +50,8 @@ class Agent:
     def _ask(self, request: Request) -> Reply:
         settings = self._settings
         request = replace(request, max_tokens=settings.max_tokens, temperature=settings.temperature)
-        size = sum(len(message["content"].encode(errors="replace")) + 16 for message in request.messages)
-        most = settings.usd(size, settings.max_tokens) or 0.0  # a token is at least a byte
-        with self._purse.holding(most):
-            (reply,) = self._backend.ask_many([request])
-            if not reply.cached:
-                self._purse.pay(settings.usd(reply.prompt_tokens, reply.response_tokens) or 0.0)
+        self._budget.check()
+        (reply,) = self._backend.ask_many([request])
         with self._lock:
             self.used.update(
                 calls=1,
@@ -69,7 +65,7 @@ class Agent:
 
 
 def side_by_side(
-    work: Callable[[Item], Result], items: Iterable[Item], calls: int, purse: Purse
+    work: Callable[[Item], Result], items: Iterable[Item], calls: int, budget: Budget
 ) -> Iterator[Result]:
     """Each item's result as it is ready, with enough threads to keep `calls` calls in flight.
 
@@ -80,6 +76,6 @@ def side_by_side(
             for future in as_completed([pool.submit(work, item) for item in items]):
                 yield future.result()
         except BaseException:
-            purse.close("Stopped. Replies so far are saved; the same command continues.")
+            budget.stop("Stopped.")
             pool.shutdown(cancel_futures=True)
             raise

@@ -14,14 +14,13 @@ from finsweep import corpus, data, grading, prompts, user_code
 from finsweep.config.corpus import Model
 from finsweep.config.llm import JudgeConfig
 from finsweep.config.root import Config
-from finsweep.corpus import filters, output, wording
+from finsweep.corpus import filters, output, teacher_prompts
 from finsweep.corpus.agents import Agent, Backend, side_by_side
 from finsweep.corpus.compliance import Compliance
 from finsweep.corpus.dianjin import DianJin
 from finsweep.corpus.fincot import FinCoT
 from finsweep.corpus.local import LocalClient
 from finsweep.corpus.mixes import sources
-from finsweep.corpus.purse import Purse
 from finsweep.corpus.recipe import Recipe
 from finsweep.corpus.rows import CallFailed, Dropped, Row
 from finsweep.corpus.steps import Steps
@@ -30,6 +29,7 @@ from finsweep.data.hashing import position
 from finsweep.data.overlap import question_prints
 from finsweep.errors import UserError
 from finsweep.llm import Client
+from finsweep.llm.budget import Budget
 from finsweep.store import Record, Stage, Store, digest
 
 RECIPES: dict[str, type[Recipe]] = {
@@ -74,9 +74,9 @@ class Build:
             },
             "limit": cfg.limit,
             "instructions": cfg.prompt.instructions,
-            "templates": digest([wording.templates(), prompts.templates()]),
+            "templates": digest([teacher_prompts.templates(), prompts.templates()]),
             "version": {part.__name__: part.VERSION for part in parts},
-            "code": user_code.digests(cfg.data),
+            "code": user_code.digests(cfg.data.model_dump()),
         }
         return Stage("corpus", f"{cfg.corpus.recipe} corpus", inputs)
 
@@ -112,8 +112,8 @@ class Build:
 
     def make(self, work: Path) -> Record:
         rows, reports = self.read()
-        purse = Purse(self.cfg.corpus.max_usd, self.journal)
-        agents = {} if self.cfg.corpus.keep == "answers" else self._teach(rows, purse)
+        budget = Budget(self.cfg.corpus.max_usd, "corpus.max_usd", self.journal)
+        agents = {} if self.cfg.corpus.keep == "answers" else self._teach(rows, budget)
         for row in rows:
             if question_prints(row.problem) != (prints := question_prints(row.original)):
                 row.problem = replace(row.problem, inherited=tuple(sorted(prints)))
@@ -125,17 +125,17 @@ class Build:
         priced = all(
             model.local or model.input_price is not None for model in self.cfg.corpus.models.values()
         )
-        summary = output.write(work, self.cfg, rows, reports, models, purse.usd if priced else None)
+        summary = output.write(work, self.cfg, rows, reports, models, budget.usd if priced else None)
         errors = [row.attempts[-1].reason for row in rows if row.fate == "failed" and not row.problem.private]
         gaps = sum(row.fate == "failed" for row in rows)
-        return {"summary": summary, "gaps": gaps, "error": next(iter(errors), ""), "usd": purse.usd}
+        return {"summary": summary, "gaps": gaps, "error": next(iter(errors), ""), "usd": budget.usd}
 
-    def _teach(self, rows: list[Row], purse: Purse) -> dict[str, Agent]:
+    def _teach(self, rows: list[Row], budget: Budget) -> dict[str, Agent]:
         cfg, cache = self.cfg.corpus, Store(self.cfg.store).llm_cache
-        backends = {role: self._backend(model, cache) for role, model in self.roles.items()}
+        backends = {role: self._backend(model, cache, budget) for role, model in self.roles.items()}
         if not cfg.verifier.name:
             backends["verifier"] = backends["teacher"]
-        agents = {role: Agent(role, backends[role], model, purse) for role, model in self.roles.items()}
+        agents = {role: Agent(role, backends[role], model, budget) for role, model in self.roles.items()}
         steps = Steps(
             cfg,
             self.cfg.prompt.model_copy(update={"format": self.recipe.format}),
@@ -147,18 +147,18 @@ class Build:
         print(f"Building the {self.stage.label} from {len(rows):,} rows.", file=sys.stderr, flush=True)
         fates: Counter[str] = Counter()
         shown = time.monotonic()
-        for row in side_by_side(partial(self._one, steps), rows, calls, purse):
+        for row in side_by_side(partial(self._one, steps), rows, calls, budget):
             fates[row.fate] += 1
             if time.monotonic() > shown + PROGRESS_SECONDS or fates.total() == len(rows):
-                print(_progress(fates, len(rows), agents, purse), file=sys.stderr, flush=True)
+                print(_progress(fates, len(rows), agents, budget), file=sys.stderr, flush=True)
                 shown = time.monotonic()
         self.recipe.split(rows)
         return agents
 
-    def _backend(self, model: Model, cache: Path) -> Backend:
+    def _backend(self, model: Model, cache: Path, budget: Budget) -> Backend:
         if model.local:
             return LocalClient(self.locals[model.local].folder, self.locals[model.local].identity, cache)
-        return Client(model, cache)
+        return Client(model, cache, budget)
 
     def _one(self, steps: Steps, row: Row) -> Row:
         filtered = self.cfg.corpus.keep == "filtered"
@@ -175,11 +175,11 @@ class Build:
         return row
 
 
-def _progress(fates: Counter[str], total: int, agents: Mapping[str, Agent], purse: Purse) -> str:
+def _progress(fates: Counter[str], total: int, agents: Mapping[str, Agent], budget: Budget) -> str:
     calls, cached = (sum(agent.used[name] for agent in agents.values()) for name in ("calls", "cached"))
-    cap = "" if purse.cap is None else f" of ${purse.cap:g}"
+    cap = "" if budget.cap is None else f" of ${budget.cap:g}"
     return (
         f"  {fates.total():,}/{total:,} rows: {fates['sft']:,} kept, {fates['hard']:,} hard, "
         f"{fates['dropped']:,} dropped, {fates['failed']:,} failed; {calls:,} calls ({cached:,} cached)"
-        + (f"; ${purse.usd:,.4f}{cap}" if purse.usd or cap else "")
+        + (f"; ${budget.usd:,.4f}{cap}" if budget.usd or cap else "")
     )

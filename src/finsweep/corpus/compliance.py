@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from finsweep.corpus import wording
+from finsweep.corpus import teacher_prompts
 from finsweep.corpus.recipe import Calls, Recipe, text_of
 from finsweep.corpus.rows import Row
 from finsweep.corpus.steps import UNSOLVED, Solution, Steps, accept
@@ -31,7 +31,7 @@ class Compliance(Recipe):
             else:
                 solution = Solution(way.trace, way.trace, way.outcome)
             if steps.settle(row, "workflow", solution, steps.verify(row.problem, solution)):
-                merge = wording.MERGE_FINDINGS.format(findings=way.trace, outcome=way.outcome)
+                merge = teacher_prompts.MERGE_FINDINGS.format(findings=way.trace, outcome=way.outcome)
                 accept(row, steps.restate(row, "merge findings", steps.chat(row.problem, merge)))
                 return
         row.give_up("hard", UNSOLVED)

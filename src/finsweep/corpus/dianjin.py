@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from string import ascii_uppercase
 
-from finsweep.corpus import wording
+from finsweep.corpus import teacher_prompts
 from finsweep.corpus.recipe import Calls, Recipe, text_of
 from finsweep.corpus.rows import Dropped, Row
 from finsweep.corpus.steps import UNSOLVED, Steps
@@ -35,7 +35,10 @@ class DianJin(Recipe):
                 # The explanation speaks of the options, so the verifier sees the question as it was.
                 asked = steps.chat(replace(row.original, context=""))[-1]["content"]
                 verdict = steps.decide(
-                    wording.AGREEMENT, question=asked, reference=problem.guidance, reasoning=solution.trace
+                    teacher_prompts.AGREEMENT,
+                    question=asked,
+                    reference=problem.guidance,
+                    reasoning=solution.trace,
                 )
                 verdict = replace(
                     verdict, reason=f"right answer; agreement with the reference: {verdict.reason}"
@@ -69,13 +72,13 @@ def _open(row: Row, steps: Steps) -> None:
     answer = problem.options[ascii_uppercase.index(problem.gold)]
 
     def fault(question: str) -> str:
-        if wording.UNSUITABLE in question:
+        if teacher_prompts.UNSUITABLE in question:
             row.note("open", question, False, "needs its options")
             raise Dropped("open: needs its options")
         return "gives the answer away" if question.count(answer) > problem.question.count(answer) else ""
 
     options = (f"{letter}. {text}" for letter, text in zip(ascii_uppercase, problem.options, strict=False))
     shown = "\n".join([problem.question, *options, f"Answer: {answer}"])
-    question = steps.rewrite(row, "open", wording.OPEN, shown, fault)
+    question = steps.rewrite(row, "open", teacher_prompts.OPEN, shown, fault)
     gold, kind = number_or_span(answer)
     row.problem = replace(problem, question=question, gold=gold, kind=kind, options=())

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from finsweep.corpus import filters
 from finsweep.corpus.build import Build
-from finsweep.corpus.purse import Purse
 from finsweep.corpus.recipe import Calls, text_of
 from finsweep.corpus.rows import Row
+from finsweep.llm.budget import Budget
 
 USUAL_REPLY = {"teacher": 800, "verifier": 50, "solver": 400}
 """Tokens. A guess: a reasoning model may write twice as much."""
@@ -65,7 +65,7 @@ def estimate(build: Build) -> Iterator[str]:
         yield f"{role} ({f'{model.name} {place}' if model.name else 'not chosen'}): {counts}{unpriced}"
         usd.update({case: model.usd(n["read"], n["written"]) or 0.0 for case, n in cases.items()})
     if usd["most"]:
-        cap, spent = build.cfg.corpus.max_usd, Purse(journal=build.journal).usd
+        cap, spent = build.cfg.corpus.max_usd, Budget(journal=build.journal).usd
         yield (
             f"About ${usd['usual']:,.2f}, and up to ${usd['most']:,.2f}; filters and the cache lower it. "
             + (f"${spent:,.2f} is spent. " if spent else "")

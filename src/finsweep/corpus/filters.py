@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from finsweep.config.corpus import Filters
-from finsweep.corpus import wording
+from finsweep.corpus import teacher_prompts
 from finsweep.corpus.agents import Agent
 from finsweep.corpus.rows import Row, TooLong
 from finsweep.corpus.steps import Steps
@@ -21,7 +21,7 @@ def flags(row: Row, steps: Steps) -> Iterator[str]:
     if steps.solvers and all(_solves(row, solver, steps) for solver in steps.solvers):
         yield "easy"
     if is_screened(problem, cfg):
-        verdict = steps.decide(wording.AMBIGUITY, question=steps.chat(problem)[-1]["content"])
+        verdict = steps.decide(teacher_prompts.AMBIGUITY, question=steps.chat(problem)[-1]["content"])
         if not row.note("ambiguity", "", not verdict.correct, verdict.reason):
             yield "ambiguous"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from finsweep import prompts
-from finsweep.corpus import wording
+from finsweep.corpus import teacher_prompts
 from finsweep.corpus.recipe import Calls, Recipe, text_of
 from finsweep.corpus.rows import Dropped, Row
 from finsweep.corpus.steps import UNSOLVED, Solution, Steps, accept
@@ -30,13 +30,19 @@ class FinCoT(Recipe):
         notes = [_hint(row.problem)]
         if len(turns) > 1:
             listed = "\n".join(f"{number}. {turn}" for number, turn in enumerate(turns, start=1))
-            question = steps.rewrite(row, "merge turns", wording.MERGE_TURNS, listed, _not_one_question)
+            question = steps.rewrite(
+                row, "merge turns", teacher_prompts.MERGE_TURNS, listed, _not_one_question
+            )
             row.problem = replace(row.problem, question=question)
             notes.insert(0, listed)
-        guide = wording.GUIDE.format(notes="\n".join(notes).strip()) if self.cfg.guide and any(notes) else ""
+        guide = (
+            teacher_prompts.GUIDE.format(notes="\n".join(notes).strip())
+            if self.cfg.guide and any(notes)
+            else ""
+        )
         chat = steps.chat(row.problem, guide)
         if self._search(row, chat, steps):
-            accept(row, steps.restate(row, "prose", [*chat, _user(wording.PROSE)]))
+            accept(row, steps.restate(row, "prose", [*chat, _user(teacher_prompts.PROSE)]))
         elif self.cfg.reveal_gold:
             self._reveal(row, chat, steps)
         else:
@@ -48,8 +54,10 @@ class FinCoT(Recipe):
         for number, draw in enumerate(steps.draws()):
             move = "generate"
             if number:
-                move = rng.choice([name for name in wording.MOVES if number > 1 or name != "backtrack"])
-                chat.append(_user(wording.REFINE.format(move=wording.MOVES[move])))
+                move = rng.choice(
+                    [name for name in teacher_prompts.MOVES if number > 1 or name != "backtrack"]
+                )
+                chat.append(_user(teacher_prompts.REFINE.format(move=teacher_prompts.MOVES[move])))
             solution = steps.solve(chat, draw)
             chat.append(self._said(solution))
             if steps.settle(row, move, solution, steps.verify(row.problem, solution)):
@@ -58,7 +66,7 @@ class FinCoT(Recipe):
 
     def _reveal(self, row: Row, chat: list[dict[str, str]], steps: Steps) -> None:
         gold = " ".join(filter(None, [row.problem.gold, row.problem.unit]))
-        solution = steps.solve([*chat, _user(wording.REVEAL.format(gold=gold))], str(self.cfg.seed))
+        solution = steps.solve([*chat, _user(teacher_prompts.REVEAL.format(gold=gold))], str(self.cfg.seed))
         verdict = steps.verify(row.problem, solution)
         if not row.note("gold revealed", solution.text, bool(verdict.correct), verdict.reason):
             raise Dropped("wrong even when shown the gold")

@@ -4,21 +4,19 @@ import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from finsweep.config.training import ModelConfig
-from finsweep.disk import read_versioned, write_json
 from finsweep.llm import Reply, Request
+from finsweep.llm.cache import load_reply, save_reply
 from finsweep.store import digest
 
 if TYPE_CHECKING:
     from finsweep.models.chat import ChatModel
 
-CACHE_VERSION = 1
 GATHER_SECONDS = 0.05
 """How long a request waits for others to share its batch."""
 
@@ -40,7 +38,7 @@ class LocalClient:
         """Every reply is cached, readable or not, because the same request would give it again."""
         name = digest([self._identity, list(request.messages), _sampling(request), request.sample])
         with self._lock:
-            reply = self._load(name)
+            reply = load_reply(self._cache, name)
             if reply is None:
                 _, future = self._waiting.setdefault(name, (request, Future()))
                 _DEVICE.submit(self._answer_waiting)
@@ -48,14 +46,6 @@ class LocalClient:
         if reply.text is not None and request.accept and not request.accept(reply):
             return replace(reply, text=None, error="the reply is not in the form asked for")
         return reply
-
-    def _load(self, name: str) -> Reply | None:
-        with suppress(FileNotFoundError, ValueError):  # a crash can leave an empty file
-            return replace(Reply(**read_versioned(self._path(name), CACHE_VERSION)["reply"]), cached=True)
-        return None
-
-    def _path(self, name: str) -> Path:
-        return self._cache / name[:2] / f"{name}.json"
 
     @cached_property
     def _model(self) -> "ChatModel":
@@ -82,8 +72,7 @@ class LocalClient:
                     self._waiting.popitem()[1][1].set_exception(error)
 
     def _finish(self, name: str, reply: Reply) -> None:
-        if reply.text is not None:
-            write_json(self._path(name), {"version": CACHE_VERSION, "reply": asdict(reply)})
+        save_reply(self._cache, name, reply)
         with self._lock:
             self._waiting.pop(name)[1].set_result(reply)
 

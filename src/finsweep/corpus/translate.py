@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from finsweep.corpus import wording
+from finsweep.corpus import teacher_prompts
 from finsweep.corpus.recipe import Calls, Recipe
 from finsweep.corpus.rows import Dropped, Row
 from finsweep.corpus.steps import Steps
@@ -35,7 +35,7 @@ class Translate(Recipe):
     def teach(self, row: Row, steps: Steps) -> None:
         source = row.original
         language: Language = "zh" if source.language == "en" else "en"
-        instruction = wording.TRANSLATE.format(language=wording.LANGUAGES[language])
+        instruction = teacher_prompts.TRANSLATE.format(language=teacher_prompts.LANGUAGES[language])
         # A gold may be bare, in its document's scale, so only choices allow 500万 to become 5 million.
         rescale = source.kind in ("choice", "order", "yes_no")
 

@@ -1,4 +1,4 @@
-"""Running a decision workflow with one agent per condition, as a teacher and as a system to score."""
+"""Running a decision workflow with one agent per condition, as a teacher and as a model to score."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,12 +10,12 @@ from finsweep.config.llm import Endpoint
 from finsweep.config.sampling import Sampling
 from finsweep.config.training import PromptConfig
 from finsweep.config.workflow import Workflow
-from finsweep.corpus import wording
+from finsweep.corpus import teacher_prompts
 from finsweep.corpus.agents import Agent, Backend, side_by_side
-from finsweep.corpus.purse import Purse
 from finsweep.corpus.rows import CallFailed, TooLong
 from finsweep.corpus.steps import Solution
-from finsweep.llm import Reply
+from finsweep.llm import Client, Reply
+from finsweep.llm.budget import Budget
 from finsweep.records import Answer, Problem
 from finsweep.store import digest
 
@@ -42,14 +42,14 @@ class Walk:
 
 def identity(workflow: Workflow) -> dict[str, Any]:
     """All that decides a walk, apart from the model and the problem."""
-    wordings = digest([wording.EARLIER_FINDINGS, wording.YES_NO])
+    wordings = digest([teacher_prompts.EARLIER_FINDINGS, teacher_prompts.YES_NO])
     return workflow.identity() | {"version": corpus.VERSION, "grader": grading.VERSION, "templates": wordings}
 
 
 def walk(workflow: Workflow, problem: Problem, agent: Agent, prompt: PromptConfig, draw: str) -> Walk:
     """Each agent sees the document, the answers before its own, and its one question."""
     findings: list[Finding] = []
-    known, sections = [wording.EARLIER_FINDINGS[problem.language]], []
+    known, sections = [teacher_prompts.EARLIER_FINDINGS[problem.language]], []
     at = str(workflow.start)
     while at in workflow.conditions:
         condition = workflow.conditions[at]
@@ -62,7 +62,7 @@ def walk(workflow: Workflow, problem: Problem, agent: Agent, prompt: PromptConfi
         findings.append(Finding(at, question, reply, holds))
         if holds is None:
             break
-        answer = wording.YES_NO[problem.language][holds]
+        answer = teacher_prompts.YES_NO[problem.language][holds]
         known.append(f"{question} {answer}")
         sections.append("\n".join(filter(None, [question, Solution.of(reply).trace, answer])))
         at = condition.if_yes if holds else condition.if_no
@@ -70,7 +70,7 @@ def walk(workflow: Workflow, problem: Problem, agent: Agent, prompt: PromptConfi
 
 
 @dataclass
-class WorkflowSystem:
+class WorkflowAnswerer:
     """A model that answers by walking the workflow. An answer counts all its agents' calls and tokens."""
 
     workflow: Workflow
@@ -78,13 +78,16 @@ class WorkflowSystem:
     endpoint: Endpoint
     prompt: PromptConfig
     seed: int
-    usd: float = 0.0
+
+    @property
+    def usd(self) -> float:
+        return (self.backend.spend["usd"] or 0.0) if isinstance(self.backend, Client) else 0.0
 
     def answer(self, problems: Sequence[Problem], sampling: Sampling) -> Iterator[Answer]:
-        purse = Purse()
+        budget = Budget()
         settings = {"max_tokens": sampling.max_new_tokens, "temperature": sampling.temperature}
         top_p = sampling.top_p if sampling.temperature else None
-        agent = Agent("model", self.backend, self.endpoint.model_copy(update=settings), purse, top_p)
+        agent = Agent("model", self.backend, self.endpoint.model_copy(update=settings), budget, top_p)
 
         def one(item: tuple[Problem, int]) -> Answer:
             problem, sample = item
@@ -96,9 +99,8 @@ class WorkflowSystem:
                 return Answer(problem.id, sample, None)
 
         yield from side_by_side(
-            one, product(problems, range(sampling.samples)), self.endpoint.concurrency, purse
+            one, product(problems, range(sampling.samples)), self.endpoint.concurrency, budget
         )
-        self.usd += purse.usd
 
     def _answer(self, problem: Problem, agent: Agent, draw: str) -> Answer:
         way = walk(self.workflow, problem, agent, self.prompt, draw)

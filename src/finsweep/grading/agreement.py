@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from finsweep.grading.quantity import Quantity, Scale
+from finsweep.grading.quantity import Magnitude, Quantity
 
 DRIFT = 1e-4
 """The relative error that rounding in intermediate steps may leave."""
@@ -20,7 +20,9 @@ class Finding(NamedTuple):
     certain: bool = True
 
 
-def compare(answer: Quantity, gold: Quantity, unit: Scale | None = None, *, inexact: bool = False) -> Finding:
+def compare(
+    answer: Quantity, gold: Quantity, unit: Magnitude | None = None, *, inexact: bool = False
+) -> Finding:
     """Compare with a gold, which is in `unit` unless it names its own scale.
 
     Whole numbers must be equal, unless the working was `inexact`: done with rounded decimals.

@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from finsweep.errors import UserError, unknown
 from finsweep.grading import labels
-from finsweep.grading.quantity import Quantity, Scale, scale_named, scan, whole
+from finsweep.grading.quantity import Magnitude, Quantity, scale_named, scan, whole
 from finsweep.grading.spelled import with_digits
 from finsweep.grading.text import narrow, plain
 from finsweep.records import Kind
@@ -36,7 +36,7 @@ class Gold:
     text: str
     value: Quantity | bool | str | tuple[str, ...]
     """A quantity, a yes or no, option letters or LaTeX, or spans."""
-    unit: Scale | None
+    unit: Magnitude | None
 
 
 def parse(gold: Any, kind: str | None = None, unit: str | None = None) -> Gold:

@@ -14,9 +14,9 @@ from finsweep.grading.labels import YES_NO
 from finsweep.grading.layout import NoAnswer, split
 from finsweep.grading.numeric import NUMERIC
 from finsweep.grading.quantity import NUMBER, Quantity, scan, whole
+from finsweep.grading.retractions import standing
 from finsweep.grading.roles import is_year
 from finsweep.grading.rules import read_choice
-from finsweep.grading.stance import standing
 from finsweep.grading.text import narrow, plain, sentences
 from finsweep.records import Problem, Verdict
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from finsweep.grading import direction
 from finsweep.grading.agreement import Finding, compare, restates
 from finsweep.grading.layout import NoAnswer, hedged
-from finsweep.grading.quantity import Quantity, Scale, scan
+from finsweep.grading.quantity import Magnitude, Quantity, scan
 from finsweep.grading.reading import OR, Reader, Reading, is_alternative
 from finsweep.grading.roles import (
     CONCLUSION,
@@ -71,7 +71,7 @@ _DECIMAL = re.compile(r"\.0*[1-9]")
 _EQUALS = re.compile(r"[=≈→]")
 
 
-def check(claim: Claim, gold: Quantity, unit: Scale | None, question: str, working: str) -> Finding:
+def check(claim: Claim, gold: Quantity, unit: Magnitude | None, question: str, working: str) -> Finding:
     """Words of decline make a number negative, unless the size of the decline is what was asked for."""
     inexact = bool(_DECIMAL.search(working))
     if not (claim.fell or claim.magnitude) or claim.quantity.number < 0:

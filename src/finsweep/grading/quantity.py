@@ -11,28 +11,28 @@ Dimension = Literal["rate", "amount"]
 
 
 @dataclass(frozen=True, slots=True)
-class Scale:
+class Magnitude:
     factor: float
     dimension: Dimension = "amount"
 
 
-PERCENT = Scale(0.01, "rate")
+PERCENT = Magnitude(0.01, "rate")
 _SCALE_NAMES = {
     PERCENT: "%|percent|per cent|pct|percentage point|percent point|pp|ppt|个百分点|百分点",
-    Scale(1e-3, "rate"): "‰|per mille",
-    Scale(1e-4, "rate"): "bp|basis point|个基点|基点|个bp",
-    Scale(0.01): "cent|¢|美分",
-    Scale(1e2): "hundred",
-    Scale(1e3): "thousand|k|千",
-    Scale(1e4): "万|萬",
-    Scale(1e5): "lakh|十万",
-    Scale(1e6): "million|mil|mln|mn|mm|m|百万",
-    Scale(1e7): "crore|千万",
-    Scale(1e8): "亿|億",
-    Scale(1e9): "billion|bln|bn|b|十亿",
-    Scale(1e10): "百亿",
-    Scale(1e11): "千亿",
-    Scale(1e12): "trillion|tn|t|万亿",
+    Magnitude(1e-3, "rate"): "‰|per mille",
+    Magnitude(1e-4, "rate"): "bp|basis point|个基点|基点|个bp",
+    Magnitude(0.01): "cent|¢|美分",
+    Magnitude(1e2): "hundred",
+    Magnitude(1e3): "thousand|k|千",
+    Magnitude(1e4): "万|萬",
+    Magnitude(1e5): "lakh|十万",
+    Magnitude(1e6): "million|mil|mln|mn|mm|m|百万",
+    Magnitude(1e7): "crore|千万",
+    Magnitude(1e8): "亿|億",
+    Magnitude(1e9): "billion|bln|bn|b|十亿",
+    Magnitude(1e10): "百亿",
+    Magnitude(1e11): "千亿",
+    Magnitude(1e12): "trillion|tn|t|万亿",
 }
 _CURRENCY_NAMES = {
     "$": "$|us$|hk$|a$|c$|s$|usd|cad|aud|hkd|sgd|dollar|us dollar|美元|美金|港元|港币",
@@ -53,7 +53,7 @@ class Quantity:
     number: float
     step: float
     """The place value of the last printed digit; 0 for a fraction, which is exact."""
-    scale: Scale | None = None
+    scale: Magnitude | None = None
     currency: str | None = None
     start: int = 0
     end: int = 0
@@ -74,7 +74,7 @@ class Quantity:
         return replace(self, number=-self.number)
 
 
-def scale_named(unit: str | None) -> Scale | None:
+def scale_named(unit: str | None) -> Magnitude | None:
     """The scale of a unit such as `percent`, `millions` or `万元`; None for no unit or a bare currency."""
     name = (unit or "").strip().lower()
     if name in ("", "none"):
@@ -84,7 +84,7 @@ def scale_named(unit: str | None) -> Scale | None:
     raise unknown("unit", name, ("percent", "basis points", "thousand", "million", "billion", "万", "亿"))
 
 
-def _any_of(names: dict[str, Scale] | dict[str, str]) -> str:
+def _any_of(names: dict[str, Magnitude] | dict[str, str]) -> str:
     return "|".join(re.escape(name) for name in sorted(names, key=len, reverse=True))
 
 

@@ -14,7 +14,7 @@ from finsweep.grading.layout import NoAnswer, split, statements
 from finsweep.grading.numeric import NUMERIC
 from finsweep.grading.quantity import Quantity, whole
 from finsweep.grading.reading import Reader, Reading
-from finsweep.grading.stance import standing
+from finsweep.grading.retractions import standing
 from finsweep.grading.text import plain
 from finsweep.records import Verdict
 

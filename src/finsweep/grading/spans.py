@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from finsweep.grading.agreement import Finding, compare
 from finsweep.grading.layout import WINDOW, statements
-from finsweep.grading.quantity import Quantity, Scale, scan
+from finsweep.grading.quantity import Magnitude, Quantity, scan
 from finsweep.grading.reading import is_alternative
 from finsweep.grading.text import HAN, plain, sentences
 
@@ -38,7 +38,7 @@ def stated(final: str) -> str:
     return plain(statement.text if statement else final[-WINDOW:]).strip()
 
 
-def check(final: str, golds: Sequence[str], unit: Scale | None) -> Finding:
+def check(final: str, golds: Sequence[str], unit: Magnitude | None) -> Finding:
     """Right if the answer holds every span and no rival to them. Paraphrase is left to a judge."""
     spans = sorted((_content(_tokens(plain(gold))) for gold in golds), key=len, reverse=True)
     text = stated(final)
@@ -93,13 +93,13 @@ def _content(tokens: list[Token]) -> list[Token]:
     return [token for token in tokens if token not in _SEPARATORS and token != ":"]
 
 
-def _equal(token: Token, gold: Token, unit: Scale | None) -> bool:
+def _equal(token: Token, gold: Token, unit: Magnitude | None) -> bool:
     if isinstance(token, str) or isinstance(gold, str):
         return token == gold
     return compare(token, gold, unit).correct
 
 
-def _locate(tokens: list[Token], span: list[Token], unit: Scale | None, taken: set[int]) -> range | None:
+def _locate(tokens: list[Token], span: list[Token], unit: Magnitude | None, taken: set[int]) -> range | None:
     places = [i for i, token in enumerate(tokens) if token not in _SEPARATORS and token != ":"]
     for first in range(len(places) - len(span) + 1 if span else 0):
         if all(_equal(tokens[places[first + i]], gold, unit) for i, gold in enumerate(span)):
@@ -109,7 +109,9 @@ def _locate(tokens: list[Token], span: list[Token], unit: Scale | None, taken: s
     return None
 
 
-def _without(tokens: list[Token], spans: list[list[Token]], unit: Scale | None) -> list[list[Token]] | None:
+def _without(
+    tokens: list[Token], spans: list[list[Token]], unit: Magnitude | None
+) -> list[list[Token]] | None:
     """What stands before, between and after the spans; None if one of them is missing."""
     if len(tokens) > 2 * sum(map(len, spans)) + 4 * _SURROUNDING:
         return None
@@ -150,7 +152,7 @@ def _is_predicate(words: list[Token]) -> bool:
     return is_verb and len(words) > 1 and _SEPARATORS.isdisjoint(words)
 
 
-def _is_core(answer: list[Token], gold: list[Token], unit: Scale | None) -> bool:
+def _is_core(answer: list[Token], gold: list[Token], unit: Magnitude | None) -> bool:
     """Whether the answer is most of a long gold, and leaves out no figure or negation."""
     if len(answer) < max(5, 0.75 * len(gold)) or (around := _without(gold, [answer], unit)) is None:
         return False

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from finsweep.report.comparison import choose_baseline, choose_pairs, comparison_table, score_table
-from finsweep.report.sources import Source, Sweep
+from finsweep.report.formatting import method_labels
+from finsweep.report.records import Source, Sweep
 from finsweep.report.study import AVERAGE, Study
-from finsweep.report.wording import method_labels
 
 
 @dataclass(frozen=True)

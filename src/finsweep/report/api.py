@@ -10,12 +10,13 @@ from finsweep.errors import UserError
 from finsweep.report import tables
 from finsweep.report.analysis import Analysis, analyse
 from finsweep.report.comparison import score_table
+from finsweep.report.formatting import printable
 from finsweep.report.grid import to_csv, to_markdown
 from finsweep.report.latex import DOCUMENT, to_latex
-from finsweep.report.sources import Source, from_frame, load
+from finsweep.report.records import Source
+from finsweep.report.sources import from_frame, load
 from finsweep.report.study import Study
 from finsweep.report.terminal import summary
-from finsweep.report.wording import printable
 
 Results: TypeAlias = pd.DataFrame | str | Path | Sequence[str | Path]
 

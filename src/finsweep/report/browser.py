@@ -14,7 +14,7 @@ from isal import isal_zlib
 from pydantic import TypeAdapter
 
 from finsweep.report.analysis import Analysis
-from finsweep.report.wording import benchmark_label
+from finsweep.report.formatting import benchmark_label
 
 EMBEDDED_BYTES = 200_000_000
 """How much packed text the page itself holds. The rest goes in files beside it."""

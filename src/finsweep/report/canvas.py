@@ -15,7 +15,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
 from finsweep.report.analysis import Analysis
-from finsweep.report.wording import printable
+from finsweep.report.formatting import printable
 
 WIDTH = 6.75
 """The text width of a two-column paper, in inches."""

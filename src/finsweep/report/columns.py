@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from finsweep.errors import UserError, unknown
-from finsweep.report.wording import encodable, printable
+from finsweep.report.formatting import encodable, printable
 
 REQUIRED = ("method", "item", "correct")
 NAMES = ("method", "seed", "benchmark", "item", "cluster", "sample", "grader", "max_new_tokens")

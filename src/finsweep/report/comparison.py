@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from finsweep.errors import UserError, unknown
-from finsweep.report.sources import Family, Sweep
+from finsweep.report.records import Family, Sweep
 from finsweep.report.study import AVERAGE, Study
 from finsweep.stats.counts import ALPHA, mcnemar
 from finsweep.stats.estimates import accuracy, difference

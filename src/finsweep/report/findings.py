@@ -6,8 +6,8 @@ import pandas as pd
 
 from finsweep.report.analysis import Analysis
 from finsweep.report.comparison import omnibus
+from finsweep.report.formatting import benchmark_label, counted, in_sentence, listing, p_value, points, span
 from finsweep.report.study import AVERAGE, untrained
-from finsweep.report.wording import benchmark_label, counted, in_sentence, listing, p_value, points, span
 
 SPELLED_OUT = 4
 """How many significant differences the finding gives with their numbers."""

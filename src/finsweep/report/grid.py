@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from finsweep.report.wording import printable
+from finsweep.report.formatting import printable
 
 MARKS = {1: "▲", -1: "▼", 0: ""}
 
@@ -82,7 +82,7 @@ def markdown(text: str) -> str:
 def to_csv(table: pd.DataFrame) -> str:
     """CSV in which no text starts a spreadsheet formula."""
 
-    def inert(value: object) -> object:
+    def as_text(value: object) -> object:
         return re.sub(r"^(?=\s*[=+\-@])", "'", printable(value)) if isinstance(value, str) else value
 
-    return table.map(inert).to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    return table.map(as_text).to_csv(index=False, float_format="%.6g", lineterminator="\n")

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from finsweep.errors import UserError, unknown
-from finsweep.report.wording import encodable
+from finsweep.report.formatting import encodable
 
 PATTERN = "samples_*.jsonl"
 METRICS = ("exact_match", "acc", "acc_norm", "math_verify", "em")

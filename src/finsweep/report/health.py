@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from finsweep.report.analysis import Analysis
+from finsweep.report.formatting import NOTHING, benchmark_label, in_sentence, listing, percent, span
 from finsweep.report.grid import Cell, Grid
-from finsweep.report.wording import NOTHING, benchmark_label, in_sentence, listing, percent, span
 
 NUMBER = re.compile(r"(?<![\w.])(\d+(?:,\d{3})*(?:\.\d+)?)(?!\w)")
 OFTEN_CUT_OFF = 0.1

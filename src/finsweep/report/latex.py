@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 
+from finsweep.report.formatting import NOTHING, printable
 from finsweep.report.grid import MARKS, Cell, Grid
-from finsweep.report.wording import NOTHING, printable
 
 LINES_PER_FLOAT = 42
 """What fits on a page. A longer table continues in another float."""

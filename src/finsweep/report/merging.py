@@ -1,14 +1,10 @@
 """Sweeps that are reported together, and name some of their methods alike."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-if TYPE_CHECKING:
-    from finsweep.report.sources import Source
+from finsweep.report.records import Source
 
 CELL = ["method", "seed", "benchmark"]
 

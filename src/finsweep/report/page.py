@@ -13,9 +13,9 @@ from finsweep.report import findings, health, tables
 from finsweep.report.analysis import Analysis
 from finsweep.report.browser import browser_data, script_json
 from finsweep.report.figures import Drawn
+from finsweep.report.formatting import NOTHING, benchmark_label, counted, points
 from finsweep.report.grid import MARKS, Cell, Grid
-from finsweep.report.sources import RunRecord, Section
-from finsweep.report.wording import NOTHING, benchmark_label, counted, points
+from finsweep.report.records import RunRecord, Section
 
 TEMPLATES = Environment(
     loader=PackageLoader("finsweep.report"),

@@ -7,8 +7,8 @@ from matplotlib.ticker import MaxNLocator
 
 from finsweep.report.analysis import Analysis
 from finsweep.report.canvas import inches, key, look, panels, short
+from finsweep.report.formatting import benchmark_label
 from finsweep.report.study import AVERAGE
-from finsweep.report.wording import benchmark_label
 from finsweep.stats.estimates import accuracy
 
 Plotted = tuple[Figure, str] | None

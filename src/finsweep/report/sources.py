@@ -1,72 +1,18 @@
 """Load sweep folders, result files and harness logs into one table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
 
 import pandas as pd
 from pyarrow.parquet import ParquetFile
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from finsweep.errors import UserError
 from finsweep.files import read_table
 from finsweep.report import harness
 from finsweep.report.columns import ALIASES, match, plain, standardise
 from finsweep.report.merging import reconcile
-
-Family = Literal["baseline", "all_pairs"]
-CURVE_COLUMNS = ["method", "seed", "stage", "step", "metric", "value"]
-
-
-class RunRecord(BaseModel):
-    method: str
-    seed: int | None = None
-    state: str = "done"
-    varied: dict[str, Any] = {}
-    parent: str | None = None
-    """The method of the SFT run that this one started from."""
-    config: Path | None = None
-    checkpoint: str | None = None
-    cost: dict[str, float | None] = {}
-    notes: list[str] = []
-
-
-class Published(BaseModel):
-    source: str
-    rows: dict[str, dict[str, float | None]]
-    """Percent by label and benchmark."""
-
-
-class Section(BaseModel):
-    title: str
-    text: str = ""
-    figure: Path | None = None
-    table: list[dict[str, Any]] | None = None
-
-
-class Sweep(BaseModel):
-    """The contents of `sweep.json`."""
-
-    version: Literal[1] = 1
-    name: str = ""
-    command: str = ""
-    baseline: str | None = None
-    family: Family = "baseline"
-    missing: dict[str, str] = {}
-    notes: list[str] = []
-    runs: list[RunRecord] = []
-    published: Published | None = None
-    sections: list[Section] = []
-
-
-@dataclass
-class Source:
-    results: pd.DataFrame
-    sweep: Sweep = field(default_factory=Sweep)
-    curves: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CURVE_COLUMNS))
-    read_as: list[str] = field(default_factory=list)
-    """How foreign columns were understood."""
+from finsweep.report.records import CURVE_COLUMNS, Source, Sweep
 
 
 def from_frame(table: pd.DataFrame, columns: Mapping[str, str], origin: str = "The table") -> Source:

@@ -13,7 +13,7 @@ AVERAGE = "average"
 CONDITIONS = {"grader": "grader", "max_new_tokens": "token budget (max_new_tokens)"}
 
 
-class Run(NamedTuple):
+class RunId(NamedTuple):
     method: str
     seed: str
 
@@ -31,7 +31,7 @@ class Study:
         by_run = results.groupby(["method", "seed"], sort=False).ngroup()
         by_item = results.groupby(["benchmark", "item"], sort=False).ngroup()
         self.rows = results.assign(run=by_run, position=by_item)
-        self.runs = [Run(*key) for key in results.loc[~by_run.duplicated(), ["method", "seed"]].to_numpy()]
+        self.runs = [RunId(*key) for key in results.loc[~by_run.duplicated(), ["method", "seed"]].to_numpy()]
         self.items = results.loc[~by_item.duplicated(), ["benchmark", "item"]].reset_index(drop=True)
         self.items["private"] = results["private"].groupby(by_item).any()
         self.methods = sorted(results["method"].unique(), key=_order)

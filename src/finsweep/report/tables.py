@@ -6,9 +6,18 @@ import numpy as np
 import pandas as pd
 
 from finsweep.report.analysis import Analysis
+from finsweep.report.formatting import (
+    NOTHING,
+    benchmark_label,
+    counted,
+    listing,
+    p_value,
+    percent,
+    points,
+    span,
+)
 from finsweep.report.grid import MARKS, Cell, Grid
 from finsweep.report.study import AVERAGE, untrained
-from finsweep.report.wording import NOTHING, benchmark_label, counted, listing, p_value, percent, points, span
 
 MANY_BENCHMARKS = 5
 """With more than this, the average comes first and the caption leaves their sizes to the header."""

@@ -4,9 +4,9 @@ import textwrap
 
 from finsweep.report import findings, health, tables
 from finsweep.report.analysis import Analysis
+from finsweep.report.formatting import benchmark_label, counted, listing, printable
 from finsweep.report.grid import to_terminal
 from finsweep.report.study import AVERAGE
-from finsweep.report.wording import benchmark_label, counted, listing, printable
 
 WIDTH = 110
 

@@ -1,14 +1,16 @@
-"""What detached and Slurm processes run: `python -m finsweep.sweep job|report|sweep FOLDER`."""
+"""`python -m finsweep.sweep FOLDER` writes a sweep's report, once its jobs have left a cluster's queue."""
 
 import sys
 from pathlib import Path
 
-from finsweep.sweep import collect, run, slurm
+from finsweep.launch.liveness import statuses
+from finsweep.sweep.collect import finish
+from finsweep.sweep.manifest import Manifest
 
 if __name__ == "__main__":
-    what, folder = sys.argv[1], Path(sys.argv[2])
-    if what == "report":
-        slurm.mark_dead(folder)
-        print(collect.finish(folder))
-    else:
-        sys.exit({"job": slurm.run_job, "sweep": run.resume}[what](folder))
+    out = Path(sys.argv[1])
+    jobs = Manifest.load(out).load_jobs(out)
+    for job, (status, _) in zip(jobs, statuses(jobs), strict=True):
+        if status.state in ("failed", "stopped"):
+            job.died(status.cause)
+    print(finish(out))

@@ -7,12 +7,12 @@ from typing import Any
 
 from filelock import FileLock
 
-from finsweep import evaluate, pipeline
-from finsweep.disk import read_lines, replacing
-from finsweep.store import Stage
-from finsweep.sweep.job import Job
+from finsweep.disk import replacing
+from finsweep.launch.job import Job
+from finsweep.stages.answers import Answers
+from finsweep.sweep import unused_weights
 from finsweep.sweep.manifest import Manifest
-from finsweep.sweep.tuning import inert
+from finsweep.sweep.wandb_summary import summary
 
 
 def finish(out: Path) -> str:
@@ -22,8 +22,10 @@ def finish(out: Path) -> str:
     with FileLock(out / ".report.lock"):
         manifest = Manifest.load(out)
         jobs = manifest.load_jobs(out)
-        scored = [job for job in jobs if is_scored(job)]
-        manifest.model_copy(update={"runs": [_run(job, job in scored) for job in jobs]}).save(out)
+        scored = [job for job in jobs if job.is_scored()]
+        manifest.model_copy(
+            update={"runs": [_run(job, job in scored, _inherited(job, jobs)) for job in jobs]}
+        ).save(out)
         if not scored:
             (out / "results.parquet").unlink(missing_ok=True)
             (out / "report" / "index.html").unlink(missing_ok=True)
@@ -34,28 +36,6 @@ def finish(out: Path) -> str:
         )
 
 
-def is_scored(job: Job) -> bool:
-    return all(map(job.store.has, job.of_kind("verdicts")))
-
-
-def answers(job: Job) -> Any:
-    """The job's rows of `results.parquet`, as an Arrow table."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    files = [job.store.path(stage) / evaluate.VERDICTS for stage in job.of_kind("verdicts")]
-    table = pa.concat_tables(pq.ParquetFile(file).read() for file in files)
-    table = table.add_column(0, "seed", pa.repeat(pa.scalar(job.seed, pa.int64()), len(table)))
-    return table.add_column(0, "method", pa.repeat(job.method, len(table)))
-
-
-def curve(job: Job, stage: Stage) -> dict[tuple[int, str], float]:
-    """A training stage's metrics so far, by step and name. Of a step that was run twice, the later counts."""
-    folder = job.store.path(stage) if job.store.has(stage) else job.store.work(stage)
-    rows = read_lines(folder / pipeline.METRICS)
-    return {(row["step"], name): value for row in rows for name, value in row["metrics"].items()}
-
-
 def _write_tables(out: Path, jobs: Sequence[Job]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -63,28 +43,31 @@ def _write_tables(out: Path, jobs: Sequence[Job]) -> None:
     points = [
         (job.method, job.seed, stage.kind, step, metric, value)
         for job in jobs
-        for stage in job.of_kind("sft", "rl")[-1:]
-        for (step, metric), value in curve(job, stage).items()
+        for stage in job.trained[-1:]
+        for (step, metric), value in job.curve(stage).items()
     ]
     text, whole = pa.string(), pa.int64()
     columns = {"method": text, "seed": whole, "stage": text, "step": whole, "metric": text}
     schema = pa.schema(columns | {"value": pa.float64()})
     curves = pa.Table.from_pylist([dict(zip(schema.names, point, strict=True)) for point in points], schema)
-    for name, table in (("results", pa.concat_tables(map(answers, jobs))), ("curves", curves)):
+    for name, table in (("results", pa.concat_tables(job.answers() for job in jobs)), ("curves", curves)):
         with replacing(out / f"{name}.parquet") as scratch:
             pq.write_table(
                 table.replace_schema_metadata({"finsweep.format": "1"}), scratch, compression="zstd"
             )
 
 
-def _run(job: Job, scored: bool) -> dict[str, Any]:
+def _inherited(job: Job, jobs: Sequence[Job]) -> set[str]:
+    """The keys of the stages that belong to the run which `job` starts from."""
+    return {
+        s.key for other in jobs if (other.method, other.seed) == (job.parent, job.seed) for s in other.stages
+    }
+
+
+def _run(job: Job, scored: bool, inherited: set[str]) -> dict[str, Any]:
     store = job.store
     records = {stage.key: store.record(stage) for stage in job.stages if store.has(stage)}
-    own = [
-        records[s.key]
-        for s in job.of_kind(*(("pairs", "rl") if job.parent else ("sft",)))
-        if s.key in records
-    ]
+    own = [record for key, record in records.items() if key not in inherited]
     return {
         "method": job.method,
         "seed": job.seed,
@@ -92,20 +75,21 @@ def _run(job: Job, scored: bool) -> dict[str, Any]:
         "state": "done" if scored else "failed",
         "varied": job.varied,
         "config": str(job.folder.relative_to(job.out) / "config.yaml"),
-        "checkpoint": job.of_kind("answers")[0].reads.get("model", ""),
+        "checkpoint": job.of(Answers)[0].reads.get("model", ""),
         "cost": {
             unit: sum(record["cost"][unit] for record in records.values())
             for unit in ("seconds", "device_seconds", "usd")
         },
         "notes": [note for record in own for note in record["result"].get("notes", [])]
-        + [f"{key} is swept, and changed no group's advantages in this run." for key in inert.idle(job)]
+        + [
+            f"{key} is swept, and changed no group's advantages in this run."
+            for key in unused_weights.without_effect(job)
+        ]
         + ([] if scored else [job.status().cause]),
     }
 
 
 def _wandb(out: Path, jobs: Sequence[Job]) -> list[str]:
-    from finsweep.sweep.mirror import summary
-
     places = [summary(out, jobs), *(job.status().wandb for job in jobs)]
     lines = [f"W&B: {place.rpartition('/runs/')[0]}" for place in places if place.startswith("http")][:1]
     if any(place and not place.startswith("http") for place in places):

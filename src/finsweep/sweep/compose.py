@@ -16,16 +16,17 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from finsweep.config.base import Section
+from finsweep.config.algorithm import algorithm_class
 from finsweep.config.checking import validate
 from finsweep.config.root import Config
-from finsweep.config.training import DPO, GRPO, PPO, NoRL
 from finsweep.errors import UserError, unknown
+from finsweep.launch.executor import Executor
+from finsweep.launch.executors import by_launcher
+from finsweep.store import flatten
 
 _PACKAGE = Path(__file__).parents[1]
 # An editable install has a copy of the shipped folders too, but that one goes stale.
 SHIPPED = _PACKAGE.parents[1] if _PACKAGE.parent.name == "src" else _PACKAGE / "shipped"
-LAUNCHERS = ("basic", "submitit_local", "submitit_slurm")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Arm:
     config: Config
     choices: dict[str, Any]
     """What the overrides set, by key. The groups' defaults are included."""
+    given: frozenset[str] = frozenset()
+    """The settings that a file or an override gave a value."""
 
 
 class Composer:
@@ -47,7 +50,7 @@ class Composer:
         self.folders = [folder.absolute() for folder in folders]
         self._parser = OverridesParser.create()
         self._composed: dict[tuple[str, ...], tuple[DictConfig, DictConfig]] = {}
-        self.groups: dict[str, set[str]] = {"hydra/launcher": set(LAUNCHERS)}
+        self.groups: dict[str, set[str]] = {"hydra/launcher": set(by_launcher())}
         for path in self._group_files():
             self.groups.setdefault(path.parent.name, set()).add(path.stem)
         for path in (SHIPPED / "launch").glob("*.yaml"):
@@ -90,10 +93,11 @@ class Composer:
             for override in overrides:
                 if not self._is_hydras(override):
                     choices[override.key_or_group] = _apply(tree, override)
-            values = OmegaConf.to_container(tree, resolve=True, throw_on_missing=True)
+            values: Any = OmegaConf.to_container(tree, resolve=True, throw_on_missing=True)
         except OmegaConfBaseException as error:
             raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
-        return Arm(validate(Config, self._with_teachers_workflow(values)), choices)
+        given = frozenset(key for key, value in flatten(values).items() if value is not None)
+        return Arm(validate(Config, self._with_teachers_workflow(values)), choices, given)
 
     def _with_teachers_workflow(self, values: Any) -> Any:
         """`corpus.workflow=NAME` stands for that file of the `workflow` group."""
@@ -105,12 +109,13 @@ class Composer:
             corpus["workflow"] = read_yaml(files[name])
         return values
 
-    def launcher(self, overrides: Sequence[str]) -> dict[str, Any] | None:
-        """The settings under `hydra.launcher` if Slurm was chosen."""
+    def launcher(self, overrides: Sequence[str]) -> tuple[type[Executor], Any]:
+        """The chosen launcher, and the settings under `hydra.launcher`."""
         _, hydra = self._compose([o for o in self.parse(overrides) if o.key_or_group.startswith("hydra")])
-        if hydra.runtime.choices["hydra/launcher"] != "submitit_slurm":
-            return None
-        return OmegaConf.to_container(hydra.launcher)  # type: ignore[return-value]
+        return by_launcher()[hydra.runtime.choices["hydra/launcher"]], OmegaConf.to_container(hydra.launcher)
+
+    def __reduce__(self) -> tuple:
+        return Composer, (self.folders,)
 
     def _is_hydras(self, override: Override) -> bool:
         return override.key_or_group in self.groups or override.key_or_group.startswith(("hydra.", "hydra/"))
@@ -154,9 +159,8 @@ def is_sweep_wide(key: str) -> bool:
 
 
 def _algo_keys(tree: DictConfig) -> set[str]:
-    sections: dict[str, type[Section]] = {"grpo": GRPO, "ppo": PPO, "dpo": DPO}
-    section = sections.get(OmegaConf.select(tree, "algo.name"), NoRL)
-    return {f"algo.{name}" for name in section.model_fields}
+    chosen = OmegaConf.select(tree, "algo") or {}
+    return {f"algo.{name}" for name in algorithm_class(dict(chosen)).model_fields}
 
 
 def _axis(override: Override, multirun: bool) -> list[str]:

@@ -1,21 +1,16 @@
-"""Corpora in a sweep: `finsweep build`, and the corpus that `finsweep train` builds while planning."""
+"""The corpora of a sweep, which are built while it is planned."""
 
-import shutil
-from functools import partial
 from pathlib import Path
 
-from finsweep import pipeline
 from finsweep.config.root import Config
 from finsweep.config.training import ModelConfig
 from finsweep.corpus import card, mixes
 from finsweep.corpus.build import Build, Local
 from finsweep.corpus.estimate import estimate
-from finsweep.data.sources.built import MANIFEST
 from finsweep.errors import Unavailable, UserError
-from finsweep.pipeline import Checkpoint
+from finsweep.stages.base import Checkpoint
+from finsweep.stages.model import base_model, fetch_weights
 from finsweep.store import Record, Store
-from finsweep.sweep import hub, snapshot
-from finsweep.sweep.request import Request
 
 
 class Corpora:
@@ -35,9 +30,13 @@ class Corpora:
 
     def get(self, cfg: Config) -> tuple[Path, Record | None]:
         """The corpus's folder, and its result if it is built."""
-        bases = {model.local: _base(cfg, model.local) for model in cfg.corpus.models.values() if model.local}
+        bases = {
+            model.local: base_model(_with_model(cfg, model.local))
+            for model in cfg.corpus.models.values()
+            if model.local
+        }
         build = Build(
-            cfg, {name: Local(base.identity, base.folder or Path()) for name, base in bases.items()}
+            cfg, {name: Local(base.as_input, base.folder or Path()) for name, base in bases.items()}
         )
         store, stage = self._store, build.stage
         if stage.key not in self.told:
@@ -63,19 +62,14 @@ class Corpora:
                 "which is sent the rows' text, or corpus.teacher.local=NAME for a hub model or a folder."
             )
         for base in bases:
-            hub.fetch_weights(base)
+            fetch_weights(base)
             for stage in base.stages:
-                make = partial(pipeline.Runner(_with_model(cfg, "tiny"), bool).make, stage)
-                self._store.build(stage, make, self._provenance)
-        self._store.build(build.stage, build.make, self._provenance | {"config": cfg.resolved()})
+                stage.build(_with_model(cfg, "tiny"), self._store, self._provenance)
+        self._store.build(build.stage, build.make, self._provenance | {"config": cfg.model_dump(mode="json")})
 
 
 def _with_model(cfg: Config, name: str) -> Config:
     return Config(model=ModelConfig(name=name), store=cfg.store)
-
-
-def _base(cfg: Config, name: str) -> Checkpoint:
-    return hub.base_model(_with_model(cfg, name))
 
 
 def _outcome(result: Record) -> list[str]:
@@ -86,37 +80,3 @@ def _outcome(result: Record) -> list[str]:
             f"A call failed for {result['gaps']:,} rows; the same command retries only those.{example}"
         )
     return lines
-
-
-def build(request: Request) -> int:
-    """`finsweep build`. Returns the exit status: 1 if calls failed."""
-    shared = request.config
-    if any(arm.config.corpus.recipe == "none" for arm in request.arms):
-        raise UserError("Choose a recipe: corpus=fincot, dianjin, translate or compliance.")
-    if shared.out and len(request.arms) == 1:
-        _check_free(shared.out)
-    corpora = Corpora(Store(shared.store), snapshot.provenance(), may_call=not shared.dry_run)
-    built = dict(corpora.get(arm.config) for arm in request.arms)
-    if shared.dry_run:
-        print("\n\n".join(corpora.told.values()))
-        return 0
-    if shared.out:
-        for folder in built:
-            _export(folder, shared.out if len(request.arms) == 1 else shared.out / folder.name)
-    return int(any(result and result["gaps"] for result in built.values()))
-
-
-def _check_free(out: Path) -> None:
-    if out.exists() and not (out / MANIFEST).is_file() and (out.is_file() or any(out.iterdir())):
-        raise UserError(f"out={out} holds something that is not a corpus. Choose a new or an empty folder.")
-
-
-def _export(folder: Path, out: Path) -> None:
-    """An earlier corpus there is replaced. Nothing else is touched."""
-    _check_free(out)
-    out.mkdir(parents=True, exist_ok=True)
-    for split in card.SPLITS:
-        (out / f"{split}.parquet").unlink(missing_ok=True)
-    for path in (folder / MANIFEST, folder / "README.md", *folder.glob("*.parquet")):
-        shutil.copyfile(path, out / path.name)
-    print(f"Copied to {out}")

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -11,33 +11,32 @@ from finsweep import data
 from finsweep.prompts import Encoder, TooLong
 from finsweep.records import Problem
 from finsweep.store import Store, digest
-from finsweep.sweep import slurm
-from finsweep.sweep.plan import Plan, Run, plan
+from finsweep.sweep.plan import Plan, plan
 from finsweep.sweep.prepare import Prepared, Preparer
 from finsweep.sweep.request import Request
 from finsweep.sweep.run import make_executor, with_fitting_ranks
-from finsweep.sweep.watch import Executor
+from finsweep.sweep.runs import Run
 
 SAMPLE = 200
 """Token lengths are measured on this many problems of a split."""
 EXAMPLE_CHARACTERS = 1500
 
 
-def dry_run(request: Request, *, train: bool = True) -> int:
-    request = with_fitting_ranks(request) if train else request
-    store, executor = Store(request.config.store), make_executor(request, train=train)
+def dry_run(request: Request) -> int:
+    request = with_fitting_ranks(request)
+    store, executor = Store(request.config.store), make_executor(request)
     with TemporaryDirectory() as scratch:
         preparer = Preparer(store, {}, Store(Path(scratch)))
-        planned = plan(request.arms, request.out, preparer, train=train, tolerant=True)
+        planned = plan(request.arms, request.out, preparer, tolerant=True)
         planned.check_baseline(request.study.baseline)
-        sections = [
+        sections: list[Iterable[str]] = [
             _jobs(request, planned, store),
             (f"Notice: {note}" for note in planned.notes),
             iter(preparer.corpora.told.values()),
             _problems(planned, preparer),
             _example(planned, preparer),
             _gap(request, planned),
-            _scripts(request, planned, executor),
+            executor.preview(planned.jobs),
             _unchecked(planned),
         ]
         print("\n\n".join(filter(None, map("\n".join, sections))))
@@ -66,7 +65,7 @@ def _problems(planned: Plan, preparer: Preparer) -> Iterator[str]:
         yield f"Data: {part.stage.label} ({'new' if part.new else 'reused'})"
         yield from (f"  {line}" for line in data.describe(part.report).splitlines())
         readers = {
-            digest(run.base.identity): run for run in planned.runs if part in run.data and run.base.folder
+            digest(run.base.as_input): run for run in planned.runs if part in run.data and run.base.folder
         }
         for run in readers.values():
             model = f", {run.arm.config.model.name}" if len(readers) > 1 else ""
@@ -81,7 +80,7 @@ def _lengths(run: Run, preparer: Preparer, part: Prepared, split: str) -> str:
     cfg = run.arm.config
     encoder, problems = preparer.encoder(cfg, run.base), data.load_problems(part.rows[split].path)
     sample = random.Random(0).sample(problems, min(SAMPLE, len(problems)))
-    reserve = getattr(cfg.algo.for_model(cfg.model), "max_new_tokens", 0)
+    reserve = getattr(cfg.algo, "max_new_tokens", 0)
     if split == "test":
         reserve = cfg.eval.sampling(part.stage.label, cfg.model).max_new_tokens
     lengths: dict[str, list[int]] = {}
@@ -144,14 +143,6 @@ def _gap(request: Request, planned: Plan) -> Iterator[str]:
             len({job.seed for job in planned.jobs} - {None}) or 1,
             comparisons=methods - 1 if request.study.family == "baseline" else methods * (methods - 1) // 2,
         )
-
-
-def _scripts(request: Request, planned: Plan, executor: Executor) -> Iterator[str]:
-    if isinstance(executor, slurm.SlurmExecutor):
-        for job in planned.jobs:
-            job.code = request.config.store / "code" / "SNAPSHOT"
-            yield f"# {job.folder / 'job.sbatch'}"
-            yield executor.script(job, [f"<{name}>" for name in set(job.borrowed.values())])
 
 
 def _unchecked(planned: Plan) -> Iterator[str]:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from finsweep.disk import read_versioned, write_json
 from finsweep.errors import UserError
-from finsweep.sweep.job import Job
+from finsweep.launch.job import Job
 
 FORMAT = 1
 

@@ -6,36 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from finsweep import data, pipeline
+from finsweep import data
 from finsweep.config.root import Config
 from finsweep.corpus.mixes import as_sources
 from finsweep.errors import Unavailable, UserError, unknown
-from finsweep.pipeline import Checkpoint, Rows
-from finsweep.store import Stage, digest, slug
-from finsweep.sweep import hub
+from finsweep.launch.job import Job
+from finsweep.stages.verdicts import Verdicts
+from finsweep.store import digest, slug
+from finsweep.sweep import unused_weights
 from finsweep.sweep.compose import Arm
-from finsweep.sweep.job import Job
 from finsweep.sweep.prepare import Prepared, Preparer
-from finsweep.sweep.tuning import inert
-
-
-@dataclass
-class Run:
-    """A checkpoint that an arm gives, with the stages that score it."""
-
-    name: str
-    """`base`, `sft`, or the algorithm."""
-    arm: Arm
-    base: Checkpoint
-    data: list[Prepared]
-    stages: list[Stage]
-    parent: "Run | None"
-    method: str = ""
-    varied: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def seed(self) -> int | None:
-        return None if self.parent is None else self.arm.config.seed
+from finsweep.sweep.runs import Run, runs_of
 
 
 @dataclass
@@ -60,9 +41,7 @@ class Plan:
         return list({part.stage.key: part for run in self.runs for part in run.data}.values())
 
 
-def plan(
-    arms: Sequence[Arm], out: Path, preparer: Preparer, *, train: bool = True, tolerant: bool = False
-) -> Plan:
+def plan(arms: Sequence[Arm], out: Path, preparer: Preparer, *, tolerant: bool = False) -> Plan:
     """With `tolerant`, a model or data set that is out of reach is listed and planned around."""
     result = Plan()
     own = [_benchmarks(arm.config, preparer, result.missing) for arm in arms]
@@ -72,7 +51,7 @@ def plan(
     runs = [
         run
         for arm, benchmarks in zip(arms, own, strict=True)
-        for run in _runs(arm, everyone | benchmarks, preparer, train, result.unchecked if tolerant else None)
+        for run in runs_of(arm, everyone | benchmarks, preparer, result.unchecked if tolerant else None)
     ]
     _check_comparable(runs)
     _name(runs, varied_keys(arms))
@@ -80,9 +59,11 @@ def plan(
     for run in sorted(runs, key=lambda run: {"base": 0, "sft": 1}.get(run.name, 2)):
         distinct.setdefault((run.method, run.seed), run)
     result.runs = list(distinct.values())
-    owners: dict[str, str] = {}
-    result.jobs = [_job(run, out, owners) for run in result.runs]
-    result.notes = inert.flags(result, preparer)
+    makers: dict[str, str] = {}
+    for run in result.runs:
+        name = slug(run.method) + ("" if run.seed is None else f"-seed{run.seed}")
+        result.jobs.append(run.job(out / "jobs" / name, makers))
+    result.notes = unused_weights.notices(result.runs, preparer)
     return result
 
 
@@ -97,64 +78,12 @@ def _benchmarks(cfg: Config, preparer: Preparer, missing: dict[str, str]) -> dic
     return found
 
 
-def _runs(
-    arm: Arm,
-    benchmarks: dict[str, Prepared],
-    preparer: Preparer,
-    train: bool,
-    unchecked: dict[str, str] | None,
-) -> list[Run]:
-    cfg = arm.config
-    train = train and cfg.algo.name != "none"
-    if train and cfg.endpoint.model:
-        raise UserError("A model behind an API cannot be trained: `endpoint` is for `finsweep eval`.")
-    try:
-        base = hub.base_model(cfg)
-    except Unavailable as error:
-        if unchecked is None:
-            raise
-        unchecked[cfg.model.name] = str(error)
-        base = Checkpoint(cfg.model.name, None)
-    checkpoints, used = {"base": base}, list(benchmarks.values())
-    training: list[Prepared] = []
-    if train:
-        try:
-            training = [preparer.training(cfg, base)]
-            rows = training[0].rows
-        except Unavailable as error:
-            if unchecked is None:
-                raise
-            mix = as_sources(cfg)
-            unchecked[f"training on {', '.join(mix.sft_weights | mix.rl_weights)}"] = str(error)
-            rows = _unread(cfg)
-        checkpoints["sft"] = start = pipeline.sft(cfg, base, rows["sft"])
-        if cfg.algo.name != "sft":
-            chosen = arm.choices["algo"]
-            checkpoints[chosen] = pipeline.rl(cfg, start, rows["rl"], rows["dev"])
-    runs: list[Run] = []
-    for name, checkpoint in checkpoints.items():
-        scoring = [pipeline.scoring(cfg, checkpoint, b, part.rows["test"]) for b, part in benchmarks.items()]
-        stages = [*checkpoint.stages, *(stage for pair in scoring for stage in pair)]
-        runs.append(
-            Run(name, arm, base, training + used if runs else used, stages, runs[-1] if runs else None)
-        )
-    return runs
-
-
-def _unread(cfg: Config) -> dict[str, Rows]:
-    """Stand-ins for rows that cannot be read, which differ wherever the real ones could."""
-    settings = as_sources(cfg).identity() | {"corpus": cfg.corpus.identity()}
-    sft = {key: value for key, value in settings.items() if not key.startswith("rl_")}
-    names = {"sft": digest(sft), "rl": digest([settings, cfg.language]), "dev": digest(settings)}
-    return {split: Rows(Path(), name, name, paired=False, sources=[]) for split, name in names.items()}
-
-
 def _check_comparable(runs: Sequence[Run]) -> None:
     """The report would refuse such results, so refuse them before they are paid for."""
     first: dict[str, dict[str, Any]] = {}
     for run in runs:
         cfg = run.arm.config
-        for inputs in (stage.inputs for stage in run.stages if stage.kind == "verdicts"):
+        for inputs in (stage.inputs for stage in run.stages if isinstance(stage, Verdicts)):
             name = inputs["benchmark"]
             terms = {
                 "items (see `limit` and `data`)": inputs["problems"],
@@ -204,20 +133,3 @@ def _text(value: Any) -> str:
     if isinstance(value, list):
         return f"[{','.join(map(_text, value))}]"
     return value if isinstance(value, str) else json.dumps(value)
-
-
-def _job(run: Run, out: Path, owners: dict[str, str]) -> Job:
-    """The first job that needs a stage makes it. Any job may build the tiny model, which takes no time."""
-    name = slug(run.method) + ("" if run.seed is None else f"-seed{run.seed}")
-    makers = {s.key: owners.setdefault(s.key, name) for s in run.stages if s.kind != "model"}
-    return Job(
-        method=run.method,
-        seed=run.seed,
-        folder=out / "jobs" / name,
-        config=run.arm.config,
-        varied=run.varied,
-        parent=run.parent.method if run.parent and run.parent.parent else None,
-        data=[part.stage for part in run.data],
-        stages=run.stages,
-        borrowed={key: maker for key, maker in makers.items() if maker != name},
-    )

@@ -3,17 +3,16 @@
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from finsweep import data, pipeline, user_code
+from finsweep import data, user_code
 from finsweep.config.root import Config
 from finsweep.corpus.mixes import as_sources
-from finsweep.pipeline import Checkpoint, Rows
 from finsweep.prompts import Encoder
 from finsweep.records import Problem
+from finsweep.stages.base import Checkpoint, Rows
 from finsweep.store import Record, Stage, Store, digest
 from finsweep.sweep.corpora import Corpora
 
@@ -50,14 +49,14 @@ class Preparer:
 
         def inputs() -> Record:
             found = data.training_inputs(cfg.data, data_dir=cfg.data_dir)
-            return found | ({"tokenizer": base.identity} if counts_tokens else {})
+            return found | ({"tokenizer": base.as_input} if counts_tokens else {})
 
         def read() -> tuple[dict[str, list[Problem]], Record]:
             count = self.encoder(cfg, base).count if counts_tokens else None
             made = data.training_data(cfg.data, data_dir=cfg.data_dir, count_tokens=count, **options)
             return {"sft": made.sft, "rl": made.rl, "dev": made.dev}, made.report
 
-        return self._prepare("training data", cfg, options | {"base": base.identity}, options, inputs, read)
+        return self._prepare("training data", cfg, options | {"base": base.as_input}, options, inputs, read)
 
     def benchmark(self, cfg: Config, name: str) -> Prepared:
         def inputs() -> Record:
@@ -75,9 +74,7 @@ class Preparer:
 
         folder = base.folder
         for stage in base.stages:
-            home = self._home(stage)
-            home.build(stage, partial(pipeline.Runner(cfg, bool).make, stage), self._provenance)
-            folder = home.path(stage) / "model"
+            folder = stage.build(cfg, self._home(stage), self._provenance) / "model"
         assert folder is not None
         return load_encoder(folder, cfg.model, cfg.prompt)
 
@@ -106,10 +103,10 @@ class Preparer:
                 data.write_problems(work / f"{split}.parquet", problems)
             return {"report": report, "rows": {split: _identity(rows) for split, rows in splits.items()}}
 
-        code = {"version": data.VERSION, "code": user_code.digests(cfg.data)}
+        code = {"version": data.VERSION, "code": user_code.digests(cfg.data.model_dump())}
         stage = Stage("data", label, self._store.content(inputs()) | options | code)
         new, home = not self._store.has(stage), self._home(stage)
-        result = home.build(stage, make, self._provenance | {"config": cfg.resolved()})["result"]
+        result = home.build(stage, make, self._provenance | {"config": cfg.model_dump(mode="json")})["result"]
         rows = {
             name: Rows(home.path(stage) / f"{name}.parquet", **row) for name, row in result["rows"].items()
         }

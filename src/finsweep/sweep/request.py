@@ -3,16 +3,18 @@
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.types import Override
 
+from finsweep.config.algorithm import AlgoConfig
 from finsweep.config.checking import validate
 from finsweep.config.root import Config
 from finsweep.config.study import Study
 from finsweep.errors import UserError, unknown
+from finsweep.launch.executor import Executor
 from finsweep.store import digest, slug
 from finsweep.sweep.compose import SHIPPED, Arm, Composer, is_sweep_wide, read_yaml
 from finsweep.sweep.tuning.space import is_search, with_search
@@ -22,13 +24,14 @@ _HOW_NOT_WHAT = ("dry_run", "launch", "hydra", "wandb", "search.trials", "search
 
 @dataclass(frozen=True)
 class Request:
+    verb: str
     command: str
     """As typed, in the installed command's spelling."""
     study: Study
     arms: list[Arm]
     out: Path
-    slurm: dict[str, Any] | None
-    """The settings under `hydra.launcher`, where Slurm was chosen."""
+    launcher: tuple[type[Executor], dict[str, Any]]
+    """With the settings under `hydra.launcher`."""
     composer: Composer
     overrides: list[str]
     """What all arms share: the study's, then the command line's."""
@@ -37,6 +40,16 @@ class Request:
     def config(self) -> Config:
         """For the settings that hold for the whole sweep."""
         return self.arms[0].config
+
+    def with_settings(self, **changes: Any) -> "Request":
+        return replace(self, arms=[replace(a, config=a.config.model_copy(update=changes)) for a in self.arms])
+
+    def with_launch(self, **changes: Any) -> "Request":
+        return self.with_settings(launch=self.config.launch.model_copy(update=changes))
+
+    def executor(self) -> Executor:
+        kind, settings = self.launcher
+        return kind(settings, self.config.launch, self.config.dry_run)
 
 
 def read_request(verb: str, words: Sequence[str], *, multirun: bool, folders: Sequence[Path] = ()) -> Request:
@@ -62,15 +75,17 @@ def read_request(verb: str, words: Sequence[str], *, multirun: bool, folders: Se
     what = [word for word in words if not word.lstrip("+~").startswith(_HOW_NOT_WHAT)]
     title = Path(name).stem if name else "-".join(what if verb == "train" else [verb, *what]) or verb
     folder = f"{slug(title, 48).replace(',', '-').replace('=', '-')}-{digest([verb, sorted(what)])[:6]}"
-    return Request(
+    request = Request(
+        verb=verb,
         command=shlex.join(["finsweep", verb, *(["-m"] if multirun else []), *map(_shareable, words)]),
         study=study,
         arms=arms,
         out=arms[0].config.out or Path.cwd() / "outputs" / folder,
-        slurm=composer.launcher([*shared, *typed]),
+        launcher=composer.launcher([*shared, *typed]),
         composer=composer,
         overrides=[*study.overrides, *typed],
     )
+    return request.with_settings(algo=AlgoConfig(name="none")) if verb == "eval" else request
 
 
 def _shareable(word: str) -> str:

@@ -1,11 +1,9 @@
 """Run a sweep from its request to its report."""
 
 import math
-import os
-import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,73 +11,62 @@ from filelock import FileLock, Timeout
 
 from finsweep.disk import replacing, write_json
 from finsweep.errors import Stopped, UserError
+from finsweep.launch import snapshot, torchrun, wandb_log
+from finsweep.launch.background import detach
+from finsweep.launch.executor import Executor
+from finsweep.launch.job import Job
+from finsweep.launch.watch import watch
+from finsweep.stages.model import fetch_weights
 from finsweep.store import Store, digest
-from finsweep.sweep import collect, hub, mirror, ranks, slurm, snapshot
-from finsweep.sweep.job import Job
-from finsweep.sweep.local import LocalExecutor
+from finsweep.sweep import collect
 from finsweep.sweep.manifest import Manifest
 from finsweep.sweep.plan import Plan, plan
 from finsweep.sweep.prepare import Preparer
 from finsweep.sweep.request import Request
-from finsweep.sweep.watch import Executor, watch
 
 
-def run(request: Request, *, train: bool = True) -> int:
+def run_sweep(request: Request) -> int:
     """Returns the exit status: 0 if every job is done."""
-    request = with_fitting_ranks(request) if train else request
-    launch, out = request.config.launch, request.out
-    executor = make_executor(request, train=train)
+    request = with_fitting_ranks(request)
+    executor, out = make_executor(request), request.out
     with claim(out):
-        planned = make_plan(request, train=train)
+        planned = make_plan(request)
         to_run = ready(planned, executor)
         record(request, planned)
         print(f"{len(planned.jobs)} jobs, {len(to_run)} to run, in {out}", flush=True)
-        if not (launch.detach and to_run):
+        if not (request.config.launch.detach and to_run):
             return execute(executor, to_run, out)
-        if isinstance(executor, slurm.SlurmExecutor):
+        if executor.outlives_command:
             submit(executor, to_run)
-    if isinstance(executor, LocalExecutor):
-        _detach(to_run[0])
+    if not executor.outlives_command:
+        detach(partial(_resume, executor, out), out, [str(to_run[0].code)])
     print(f"Started. The report is written when the jobs end. To follow them: finsweep status {out}")
     return 0
 
 
 def with_fitting_ranks(request: Request) -> Request:
     """Where the profile leaves the number of ranks open, take only as many as can share every batch."""
-    launch = request.config.launch
-    if launch.ranks or launch.nodes > 1:
+    if request.config.launch.ranks or request.config.launch.nodes > 1:
         return request
-    most = _executor(request).ranks
-    common = math.gcd(*(rows for arm in request.arms for rows in ranks.batches(arm.config).values()))
+    most = request.executor().ranks
+    common = math.gcd(*(rows for arm in request.arms for rows in torchrun.batches(arm.config).values()))
     if (count := max(n for n in range(1, most + 1) if common % n == 0)) == most:
         return request
     print(
         f"Notice: each job trains on {count} of {most} devices, since more cannot share its batches equally."
     )
-    fitted = {"launch": launch.model_copy(update={"ranks": count})}
-    return replace(
-        request, arms=[replace(a, config=a.config.model_copy(update=fitted)) for a in request.arms]
-    )
+    return request.with_launch(ranks=count)
 
 
-def _executor(request: Request) -> Executor:
-    cfg = request.config
-    if request.slurm is None:
-        return LocalExecutor(cfg.launch)
-    return slurm.SlurmExecutor(request.slurm, cfg.launch, dry_run=cfg.dry_run)
-
-
-def make_executor(request: Request, *, train: bool = True) -> Executor:
+def make_executor(request: Request) -> Executor:
     """The executor that the request asks for, once it is known that it can run the arms."""
-    launch, dry_run, executor = request.config.launch, request.config.dry_run, _executor(request)
-    large = any(arm.config.model.scale == "paper" for arm in request.arms)
-    if large and isinstance(executor, slurm.SlurmExecutor) and not executor.has_gpus:
-        raise UserError("This model needs GPUs, and the partition has none. Set hydra.launcher.partition.")
-    mirror.check_agent(len(request.arms), bool(request.study.search))
-    if not dry_run:
-        ranks.check_installed(launch)
-    for arm in request.arms if train else ():
-        ranks.check_batches(arm.config, executor.ranks)
+    executor = request.executor()
+    wandb_log.check_agent(len(request.arms), bool(request.study.search))
+    if not request.config.dry_run:
+        torchrun.check_installed(request.config.launch)
+    for arm in request.arms:
+        executor.check(arm.config)
+        torchrun.check_batches(arm.config, executor.ranks)
     return executor
 
 
@@ -96,49 +83,35 @@ def claim(out: Path) -> FileLock:
     return lock
 
 
-def make_plan(request: Request, *, train: bool = True, build_corpora: bool = True) -> Plan:
+def make_plan(request: Request, *, build_corpora: bool = True) -> Plan:
     preparer = Preparer(Store(request.config.store), snapshot.provenance())
     preparer.corpora.may_call = build_corpora
-    planned = plan(request.arms, request.out, preparer, train=train)
+    planned = plan(request.arms, request.out, preparer)
     planned.check_baseline(request.study.baseline)
     for name, why in planned.missing.items():
         print(f"Not scored on {name}: {why}")
     for note in planned.notes:
         print(f"Notice: {note}")
-    mirror.join_agent(planned.jobs)
+    wandb_log.join_agent(planned.jobs)
     return planned
 
 
 def ready(planned: Plan, executor: Executor) -> list[Job]:
     """Put on disk all that the jobs need to run offline and as submitted. Returns the unfinished ones."""
     to_run = [job for job in planned.jobs if not job.finished()]
-    if isinstance(executor, slurm.SlurmExecutor):
-        executor.check_queue(planned.jobs)
+    unqueued = [job for job in planned.jobs if not executor.holds(job)]
     if to_run:
         code = snapshot.freeze((job.config for job in to_run), to_run[0].config.store)
         for job in to_run:
             job.code, job.provenance = code, snapshot.provenance()
     for run, job in zip(planned.runs, planned.jobs, strict=True):
         if any(stage.reads.get("model") == str(run.base.folder) for stage in job.pending()):
-            hub.fetch_weights(run.base)
-    for job in planned.jobs:
-        if not (isinstance(executor, slurm.SlurmExecutor) and executor.holds(job)):
-            job.save()
-            with replacing(job.folder / "config.yaml") as scratch:
-                scratch.write_text(job.config.as_yaml(), encoding="utf-8")
+            fetch_weights(run.base)
+    for job in unqueued:
+        job.save()
+        with replacing(job.folder / "config.yaml") as scratch:
+            scratch.write_text(job.config.as_yaml(), encoding="utf-8")
     return to_run
-
-
-def fetch(request: Request) -> str:
-    """Download all that the sweep reads, and run nothing."""
-    planned = make_plan(request, build_corpora=False)
-    for run in planned.runs:
-        hub.fetch_weights(run.base)
-    names = [
-        *(run.arm.config.model.name for run in planned.runs),
-        *(p.stage.label for p in planned.prepared()),
-    ]
-    return f"Ready for offline use: {', '.join(dict.fromkeys(names))}."
 
 
 def record(request: Request, planned: Plan, **changes: Any) -> None:
@@ -161,7 +134,7 @@ def record(request: Request, planned: Plan, **changes: Any) -> None:
 def submit(executor: Executor, jobs: Sequence[Job]) -> None:
     for job in jobs:
         executor.submit(job)
-    if jobs and isinstance(executor, slurm.SlurmExecutor):
+    if jobs:
         executor.submit_report(jobs[0])
 
 
@@ -172,8 +145,7 @@ def execute(executor: Executor, jobs: Sequence[Job], out: Path) -> int:
     except KeyboardInterrupt:
         executor.close()
         raise Stopped("Interrupted. The same command continues where this one stopped.") from None
-    if isinstance(executor, slurm.SlurmExecutor):
-        executor.cancel_report()
+    executor.cancel_report()
     print(collect.finish(out))
     unfinished = [job.title for job in jobs if job.status().state != "done"]
     if unfinished:
@@ -183,20 +155,8 @@ def execute(executor: Executor, jobs: Sequence[Job], out: Path) -> int:
     return 1 if unfinished else 0
 
 
-def _detach(job: Job) -> None:
-    with (job.out / "log.txt").open("ab") as log:
-        subprocess.Popen(
-            [sys.executable, "-m", "finsweep.sweep", "sweep", str(job.out)],
-            env=os.environ | {"PYTHONPATH": ranks.environment(job, 1)["PYTHONPATH"]},
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-
-
-def resume(out: Path) -> int:
-    """Run, on this machine, the unfinished jobs that are recorded in `out`."""
+def _resume(executor: Executor, out: Path) -> int:
+    """Run the unfinished jobs that are recorded in `out`."""
     with claim(out):
         jobs = Manifest.load(out).load_jobs(out)
-        return execute(LocalExecutor(jobs[0].config.launch), [job for job in jobs if not job.finished()], out)
+        return execute(executor, [job for job in jobs if not job.finished()], out)

@@ -1,6 +1,6 @@
-"""Weights & Biases. It only mirrors local records, so nothing here may fail or hold up a run."""
+"""Weights & Biases. It only gets copies of local records, so nothing here may fail or hold up a run."""
 
-from finsweep.tracking.run import Identity, Run, agent_variables
+from finsweep.tracking.run import Identity, WandbRun, agent_variables
 from finsweep.tracking.tracker import Ending, Tracker
 
-__all__ = ["Ending", "Identity", "Run", "Tracker", "agent_variables"]
+__all__ = ["Ending", "Identity", "Tracker", "WandbRun", "agent_variables"]

@@ -61,7 +61,7 @@ def set_up(cfg: WandbConfig, folder: Path, identity: Identity) -> str:
     return "offline"
 
 
-class Run:
+class WandbRun:
     def __init__(self, cfg: WandbConfig, folder: Path, identity: Identity, pid: int, *, online: bool) -> None:
         """`pid` is the process whose use of the machine is recorded."""
         import wandb

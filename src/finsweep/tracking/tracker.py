@@ -17,7 +17,7 @@ from multiprocessing.connection import Pipe, wait
 from pathlib import Path
 
 from finsweep.config.root import WandbConfig
-from finsweep.tracking.run import Identity, Run, set_up
+from finsweep.tracking.run import Identity, WandbRun, set_up
 
 OUTAGE_SECONDS = 300
 """For this long after W&B failed to answer, the sweep's other runs go offline without asking it."""
@@ -52,7 +52,7 @@ class Ending:
         self._words[:] = f"{state} {upload_seconds:.0f}".ljust(64).encode()
 
 
-Script = Callable[[Run, Ending], None]
+Script = Callable[[WandbRun, Ending], None]
 """Logs all of a run from local records. If W&B fails, it is called again with an offline run."""
 
 
@@ -98,7 +98,9 @@ class Tracker:
         mode = set_up(self._cfg, self._folder, self._identity)
         if mode == "disabled":
             return ""
-        run = Run(self._cfg, self._folder, self._identity, self._pid, online=may_connect and mode == "online")
+        run = WandbRun(
+            self._cfg, self._folder, self._identity, self._pid, online=may_connect and mode == "online"
+        )
         self._script(run, self._ending)
         self._ending.wait()
         run.finish(self._ending.state)

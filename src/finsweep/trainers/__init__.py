@@ -4,12 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from finsweep.trainers.dpo import DPOTrainer
-    from finsweep.trainers.grpo import GRPOTrainer
+    from finsweep.trainers.drop_in import DPOTrainer, GRPOTrainer
     from finsweep.trainers.ppo import PPOConfig, PPOTrainer
 
 __all__ = ["DPOTrainer", "GRPOTrainer", "PPOConfig", "PPOTrainer"]
-_HOMES = {"DPOTrainer": "dpo", "GRPOTrainer": "grpo", "PPOConfig": "ppo", "PPOTrainer": "ppo"}
+_HOMES = {"DPOTrainer": "drop_in", "GRPOTrainer": "drop_in", "PPOConfig": "ppo", "PPOTrainer": "ppo"}
 
 
 def __getattr__(name: str) -> Any:

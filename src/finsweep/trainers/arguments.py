@@ -7,7 +7,7 @@ import torch
 import trl
 from accelerate import PartialState
 
-from finsweep.config.training import GRPO, PPO, ModelConfig, Optimised
+from finsweep.config.training import ModelConfig, Optimised
 from finsweep.errors import UserError
 from finsweep.models.loading import uses_bf16
 from finsweep.trainers.session import Session
@@ -32,14 +32,12 @@ def arguments(
     kind: Any, cfg: Optimised, model: ModelConfig, session: Session, *, group: int = 1, most: int, **own: Any
 ) -> Any:
     """TRL's config of class `kind`, for steps of `cfg.batch` groups in passes of at most `most` rows."""
-    assert cfg.batch
     launch = _launch_arguments(kind, session)
     on_cpu = launch.get("use_cpu", not torch.cuda.is_available())
     size, passes = split(cfg.batch * group, PartialState(cpu=on_cpu).num_processes, most, group)
     shared = {
         "output_dir": str(session.work / "checkpoints" / "unfinished"),
         "seed": session.seed,
-        "max_steps": cfg.steps,
         "per_device_train_batch_size": size,
         "gradient_accumulation_steps": passes,
         "train_sampling_strategy": "sequential",
@@ -62,32 +60,6 @@ def arguments(
         "disable_tqdm": True,
     }
     return kind(**shared | own | launch)
-
-
-def rollout_arguments(algo: GRPO | PPO) -> dict[str, Any]:
-    """The whole objective, spelt out: TRL's defaults are neither paper's."""
-    shared = {
-        "num_generations": algo.samples,
-        "max_completion_length": algo.max_new_tokens,
-        "temperature": algo.temperature,
-        "top_p": algo.top_p,
-        "top_k": 0,
-        "num_iterations": algo.epochs,
-        "beta": algo.beta,
-        "epsilon": algo.clip,
-        "disable_dropout": True,
-        "shuffle_dataset": False,
-    }
-    if isinstance(algo, PPO):
-        return shared | algo.model_dump(include={"gamma", "lam", "value_clip", "value_weight", "critic_lr"})
-    return shared | {
-        "epsilon_high": algo.clip_high,
-        "loss_type": algo.loss,
-        "scale_rewards": algo.scale_rewards,
-        "importance_sampling_level": algo.ratio,
-        "mask_truncated_completions": algo.mask_cut_off,
-        "use_bias_correction_kl": False,
-    }
 
 
 def _names(kind: Any) -> set[str]:

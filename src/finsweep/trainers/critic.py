@@ -1,8 +1,12 @@
 """PPO's critic: a value head on the policy's own states, so that one pass serves both."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from torch import Tensor, nn
+
+from finsweep.models.sharing import without_adapter_wrapper
 
 HEAD = "value_head"
 """The critic's name among the policy's modules. As one of them, it is wrapped and sharded with the rest."""
@@ -29,3 +33,15 @@ def attach_head(model: Any) -> ValueHead:
     head = ValueHead(model.config.get_text_config().hidden_size, device=like.device, dtype=like.dtype)
     model.add_module(HEAD, head)
     return head
+
+
+@contextmanager
+def detached(model: Any) -> Iterator[None]:
+    """Within this block, the critic is not among the policy's modules."""
+    policy = without_adapter_wrapper(model)
+    head = policy.get_submodule(HEAD)
+    delattr(policy, HEAD)
+    try:
+        yield
+    finally:
+        policy.add_module(HEAD, head)

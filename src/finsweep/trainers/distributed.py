@@ -1,19 +1,22 @@
-"""Joining the other ranks of a job, and resuming only what they can load."""
+"""Joining the other ranks of a job, working in step with them, and resuming only what they can load."""
 
 import os
 from collections import defaultdict
+from collections.abc import Callable
 from copy import deepcopy
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from accelerate import PartialState
+from accelerate.utils import gather_object
 
 from finsweep.config.launch import LaunchConfig
 from finsweep.disk import read_versioned, write_json
-from finsweep.errors import UserError
+from finsweep.errors import Stopped, UserError
 
+T = TypeVar("T")
 _LAYOUT = "layout.json"
 
 
@@ -36,6 +39,21 @@ def join(launch: LaunchConfig) -> dict[str, Any]:
     if not on_gpu:  # transformers would otherwise take CPU ranks for plain data parallelism.
         arguments |= {"accelerator_config": {"use_configured_state": True}, "use_cpu": False}
     return arguments
+
+
+def together(work: Callable[[], T]) -> list[T]:
+    """Every rank's result of `work`. If it fails on one rank it fails on all, so none is left waiting."""
+    try:
+        result = work()
+    except Exception as error:
+        kind = next((kind for kind in (Stopped, UserError) if isinstance(error, kind)), RuntimeError)
+        gather_object([(None, kind, str(error))])
+        raise
+    outcomes = gather_object([(result, None, "")])
+    for _, failure, message in outcomes:
+        if failure:
+            raise failure(message)
+    return [result for result, _, _ in outcomes]
 
 
 def _skip_cpu_operators() -> None:

@@ -2,6 +2,13 @@
 
 from collections.abc import Hashable, Sequence
 from itertools import groupby
+from typing import Any
+
+import torch
+from torch import Tensor
+from trl.trainer.utils import pad, permute_sequence_dict
+
+Batch = dict[str, Any]
 
 
 def same_step(count: int, first: int, accumulation: int, iterations: int) -> list[list[int]]:
@@ -41,3 +48,16 @@ def deal(
         batches[-1].append(row)
         tokens += completion_lengths[row] + (0 if continues else prompt_lengths[row])
     return [[] for _ in range(count - len(batches))] + batches
+
+
+def joined(batches: list[Batch]) -> Batch:
+    """Micro-batches as one batch in the order of generation, undoing TRL's shuffle and its trimming."""
+    joined = dict(batches[0])
+    for name, value in batches[0].items():
+        if isinstance(value, list):
+            joined[name] = [row for batch in batches for row in batch[name]]
+        elif isinstance(value, Tensor) and value.ndim:
+            rows = [row for batch in batches for row in batch[name]]
+            fill = -1 if name == "sampling_mask" else 0
+            joined[name] = torch.stack(rows) if value.ndim == 1 else pad(rows, padding_value=fill)
+    return permute_sequence_dict(joined, joined["row"].argsort().cpu())

@@ -1,25 +1,20 @@
 """DPO's pairs: a right response and a wrong one to the same problem."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypedDict
 
 from finsweep import prompts
-from finsweep.config.launch import NO_VLLM, VLLMConfig
 from finsweep.config.sampling import Sampling
-from finsweep.config.training import DPO, ModelConfig, PromptConfig
 from finsweep.disk import append_lines, read_lines
 from finsweep.errors import Stopped, UserError
-from finsweep.grading import Grader
 from finsweep.models.generation import generate
-from finsweep.models.loading import load_encoder
 from finsweep.models.vllm_engine import load_generator
 from finsweep.records import Answer, Problem
 from finsweep.rewards import judged
-from finsweep.trainers.rows import Tally, shuffled
-from finsweep.trainers.session import Session
+from finsweep.trainers.rows import shuffled
+from finsweep.trainers.training import Training
 
 _KINDS = {
     "data": "the verified trace against the last failed one",
@@ -38,70 +33,49 @@ class Pair(TypedDict):
     rejected_ids: list[int]
 
 
-def make_pairs(
-    parent: Path,
-    problems: Sequence[Problem],
-    *,
-    model: ModelConfig,
-    prompt: PromptConfig,
-    algo: DPO,
-    grader: Grader,
-    seed: int,
-    session: Session | None = None,
-) -> tuple[list[Pair], dict[str, Any]]:
-    """As many pairs as `algo` will train on, or as the problems yield, and a report of their kinds.
+def make_pairs(training: Training, source: str) -> list[Pair]:
+    """As many pairs as will be trained on, or as the problems yield. `source` is as in `algo.pairs`.
 
-    With a `session`, each round of problems is saved, and a later call continues from the last.
+    Each round of problems is saved, and a later call continues from the last.
     """
-    algo = algo.for_model(model)
-    assert algo.steps and algo.batch
-    maker = _Maker(parent, model, prompt, algo, grader, session.vllm if session else NO_VLLM)
-    saved = iter(read_lines(session.work / _ROUNDS) if session else ())
-    waiting, wanted, tried = shuffled(problems, seed), algo.steps * algo.batch, 0
+    algo, session, maker = training.algo, training.session, _Maker(training, source)
+    saved = iter(read_lines(session.work / _ROUNDS))
+    waiting, wanted, tried = shuffled(training.problems, session.seed), algo.steps * algo.batch, 0
     pairs: list[Pair] = []
     while len(pairs) < wanted and tried < len(waiting):
         some = waiting[tried : tried + min(max(wanted - len(pairs), _LEAST_PER_ROUND), _MOST_PER_ROUND)]
-        if session and session.should_stop():
+        if session.should_stop():
             raise Stopped(f"Stopped after {len(pairs)} of {wanted} pairs. The same command continues it.")
         drafts = list(maker.drafts(some))
         if (found := next(saved, None)) is None:
-            found = maker.completed(drafts, seed + (tried << 32))
-            if session:
-                append_lines(session.work / _ROUNDS, [found])
+            found = maker.completed(drafts, session.seed + (tried << 32))
+            append_lines(session.work / _ROUNDS, [found])
         pairs += found
         tried += len(some)
     del pairs[wanted:]
-    kinds = Counter(pair["kind"] for pair in pairs)
     if not pairs:
-        raise UserError(f"DPO has no pairs: {maker.tally.last_drop or _why_none(algo, tried)}")
-    report = maker.tally.report()
-    report["notes"].append("DPO's pairs: " + "; ".join(f"{n} of {_KINDS[k]}" for k, n in kinds.items()) + ".")
-    return pairs, report | {"pairs": dict(kinds), "problems_tried": tried}
+        raise UserError(f"DPO has no pairs: {training.tally.last_drop or _why_none(source, tried)}")
+    kinds = Counter(pair["kind"] for pair in pairs)
+    training.notes.append("DPO's pairs: " + "; ".join(f"{n} of {_KINDS[k]}" for k, n in kinds.items()) + ".")
+    training.result |= {"pairs": dict(kinds), "problems_tried": tried}
+    return pairs
 
 
-def _why_none(algo: DPO, tried: int) -> str:
-    if algo.pairs == "data":
+def _why_none(source: str, tried: int) -> str:
+    if source == "data":
         return f"none of {tried} problems has both a verified and a failed trace. Try algo.pairs=auto."
     return f"none of {tried} problems gave both a right and a wrong response. Try more algo.samples."
 
 
 class _Maker:
-    def __init__(
-        self,
-        parent: Path,
-        model: ModelConfig,
-        prompt: PromptConfig,
-        algo: DPO,
-        grader: Grader,
-        vllm: VLLMConfig,
-    ) -> None:
-        self.parent, self.model, self.algo, self.grader = parent, model, algo, grader
-        self.encoder = load_encoder(parent, model, prompt)
-        self.tally, self.vllm = Tally(), vllm
+    def __init__(self, training: Training, source: str) -> None:
+        self.training, self.source = training, source
+        self.algo, self.encoder, self.tally = training.algo, training.encoder, training.tally
 
     @cached_property
     def policy(self) -> Any:
-        return load_generator(self.parent, self.model, self.vllm, self.encoder.window)
+        training = self.training
+        return load_generator(training.start, training.cfg.model, training.session.vllm, self.encoder.window)
 
     def completed(self, drafts: list[tuple[Problem, Pair]], seed: int) -> list[Pair]:
         """The pairs of those drafts that yield one, in the same order."""
@@ -113,14 +87,12 @@ class _Maker:
         encoder, cfg = self.encoder, self.encoder.cfg
         for problem in problems:
             chosen = encoder.response(prompts.target(problem, cfg)) if problem.trace else []
-            failed = prompts.failed_target(problem, cfg) if chosen and self.algo.pairs != "sampled" else None
+            failed = prompts.failed_target(problem, cfg) if chosen and self.source != "sampled" else None
             rejected = encoder.response(failed) if failed else []
-            if self.algo.pairs == "data" and not rejected:
+            if self.source == "data" and not rejected:
                 continue
             try:
-                prompt = encoder.prompt(
-                    problem, max(len(chosen), len(rejected) or self.algo.max_new_tokens or 0)
-                )
+                prompt = encoder.prompt(problem, max(len(chosen), len(rejected) or self.algo.max_new_tokens))
             except prompts.TooLong as why:
                 self.tally.drop(problem, why)
                 continue
@@ -147,7 +119,7 @@ class _Maker:
         # A finished wrong answer teaches more than a cut-off one, so those come first.
         rows = [(*drafts[i], ids) for i, group in drawn for ids in sorted(group, key=self.encoder.cut_off)]
         answers = [Answer(p.id, 0, self.encoder.decode(ids), self.encoder.cut_off(ids)) for p, _, ids in rows]
-        verdicts = judged(self.grader.accuracy, [problem for problem, _, _ in rows], answers)
+        verdicts = judged(self.training.grader.accuracy, [problem for problem, _, _ in rows], answers)
         for (_, pair, ids), right in zip(rows, verdicts, strict=True):
             if right:
                 pair["chosen_ids"] = pair["chosen_ids"] or ids

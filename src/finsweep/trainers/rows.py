@@ -4,7 +4,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from itertools import chain, count, islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from finsweep.errors import UserError
 from finsweep.prompts import Prompt, TooLong
@@ -27,15 +27,14 @@ class Tally:
         self.sources[problem.source].update(dropped=1)
         self.last_drop = why
 
-    def report(self) -> dict[str, Any]:
-        """The counts, and a note for each source that lost something."""
-        notes = [
+    def notes(self) -> list[str]:
+        """One for each source that lost something."""
+        return [
             f"{source or 'data'}: of {n['kept'] + n['dropped']} training rows, {n['shortened']} lost the "
             f"middle of their document and {n['dropped']} were dropped, to fit the model's window."
             for source, n in self.sources.items()
             if n["shortened"] or n["dropped"]
         ]
-        return {"rows": {source: dict(n) for source, n in self.sources.items()}, "notes": notes}
 
 
 def shuffled(items: Sequence[T], seed: int | str) -> list[T]:
@@ -43,11 +42,13 @@ def shuffled(items: Sequence[T], seed: int | str) -> list[T]:
 
 
 def encode(
-    problems: Sequence[Problem], row: Callable[[Problem], tuple[Prompt, T]], most: int | None, seed: int
-) -> tuple[list[T], Tally]:
-    """The rows of up to `most` problems that fit, drawn at random. The rest are never tokenised."""
+    problems: Sequence[Problem],
+    row: Callable[[Problem], tuple[Prompt, T]],
+    most: int | None,
+    seed: int,
+    tally: Tally,
+) -> list[T]:
     rows: list[T] = []
-    tally = Tally()
     for problem in shuffled(problems, seed):
         if len(rows) == most:
             break
@@ -60,7 +61,7 @@ def encode(
             rows.append(encoded)
     if not rows:
         raise UserError(f"There is nothing to train on. {tally.last_drop or 'The training data is empty.'}")
-    return rows, tally
+    return rows
 
 
 def schedule(rows: int, length: int, seed: int) -> list[int]:

@@ -4,21 +4,20 @@ import math
 import random
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
-from accelerate.utils import gather_object
 from transformers import PrinterCallback, TrainerCallback, set_seed
 
 from finsweep.disk import flush_tree
 from finsweep.errors import Stopped, UserError
-from finsweep.trainers.distributed import check_layout, record_layout
+from finsweep.trainers.distributed import check_layout, record_layout, together
+from finsweep.trainers.drop_in import save_checkpoint
 from finsweep.trainers.session import Session
 
-T = TypeVar("T")
-Probe = Callable[[int], dict[str, float]]
+Measure = Callable[[int], dict[str, float]]
 """Gives further metrics for a step, on every rank."""
 
 _COMMON_NAMES = {
@@ -37,21 +36,6 @@ _COMMON_NAMES = {
 }
 
 
-def together(work: Callable[[], T]) -> list[T]:
-    """Every rank's result of `work`. If it fails on one rank it fails on all, so none is left waiting."""
-    try:
-        result = work()
-    except Exception as error:
-        kind = next((kind for kind in (Stopped, UserError) if isinstance(error, kind)), RuntimeError)
-        gather_object([(None, kind, str(error))])
-        raise
-    outcomes = gather_object([(result, None, "")])
-    for _, failure, message in outcomes:
-        if failure:
-            raise failure(message)
-    return [result for result, _, _ in outcomes]
-
-
 def latest_checkpoint(folder: Path) -> Path | None:
     return max(folder.glob("step-*"), key=lambda path: int(path.name.removeprefix("step-")), default=None)
 
@@ -60,9 +44,9 @@ class Supervisor(TrainerCallback):
     """Checkpoints are taken only every `stride` steps, when no batch of rollouts is half used."""
 
     def __init__(
-        self, trainer: Any, session: Session, seconds: float, probes: list[Probe], stride: int = 1
+        self, trainer: Any, session: Session, seconds: float, measures: Sequence[Measure], stride: int = 1
     ) -> None:
-        self.trainer, self.session, self.probes = trainer, session, probes
+        self.trainer, self.session, self.measures = trainer, session, measures
         self.seconds, self.stride = seconds, stride
         self.folder = session.work / "checkpoints"
         self.saved_at, self.saved_step = time.monotonic(), 0
@@ -78,7 +62,7 @@ class Supervisor(TrainerCallback):
             self.trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
         except Stopped:
             if self.trainer.state.global_step % self.stride == 0:
-                self._save()
+                self._checkpoint()
             raise
 
     def mean(self, metric: str) -> float | None:
@@ -103,7 +87,7 @@ class Supervisor(TrainerCallback):
                     f"Stopped after step {step} of {state.max_steps}. The same command continues it."
                 )
             if any(due for _, due in votes):
-                self._save()
+                self._checkpoint()
         # With a seed per step, neither scoring dev nor an abandoned step can change what is drawn next.
         set_seed(random.Random(f"{args.seed}/{step}/{args.process_index}").getrandbits(32))
 
@@ -119,22 +103,22 @@ class Supervisor(TrainerCallback):
     def _log(self, metrics: dict[str, float]) -> None:
         state = self.trainer.state
         state.log_history.append(metrics)  # checkpoints keep the history
-        for probe in self.probes:
-            metrics |= probe(state.global_step)
+        for measure in self.measures:
+            metrics |= measure(state.global_step)
         metrics["train/progress"] = state.global_step / state.max_steps
         self._on_main_rank(lambda: self.session.log(state.global_step, metrics))
 
     def _on_main_rank(self, work: Callable[[], None]) -> None:
         together(work if self.trainer.is_world_process_zero() else lambda: None)
 
-    def _save(self) -> None:
+    def _checkpoint(self) -> None:
         """Write a checkpoint out of sight, rename it into place, and only then remove the one before."""
         trainer, step = self.trainer, self.trainer.state.global_step
         if step == self.saved_step:
             return
         unfinished = Path(trainer.args.output_dir)
         self._on_main_rank(lambda: shutil.rmtree(unfinished, ignore_errors=True))
-        together(lambda: trainer._save_checkpoint(trainer.model_wrapped, None))
+        together(lambda: save_checkpoint(trainer))
         self._on_main_rank(
             lambda: self._publish(unfinished / f"checkpoint-{step}", self.folder / f"step-{step}")
         )

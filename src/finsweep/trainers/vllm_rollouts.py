@@ -10,17 +10,17 @@ import torch
 from accelerate import PartialState
 from transformers import TrainerCallback
 
+from finsweep.config.algorithm import RLConfig
 from finsweep.config.launch import VLLMConfig
-from finsweep.config.training import OnPolicy
 from finsweep.errors import UserError
 from finsweep.models.loading import outline
 from finsweep.models.vllm_engine import keep_private, most_shards
-from finsweep.trainers.grpo import VLLM_GAP
+from finsweep.trainers.drop_in import VLLM_GAP
 
 _GREEDY = {"top_k": 1, "top_p": 1.0, "seed": 0}  # An engine that reports its nucleus refuses temperature 0.
 
 
-def arguments(cfg: VLLMConfig, algo: OnPolicy, parent: Path, longest_prompt: int) -> dict[str, Any]:
+def arguments(cfg: VLLMConfig, algo: RLConfig, parent: Path, longest_prompt: int) -> dict[str, Any]:
     """The training arguments that make TRL generate with vLLM."""
     keep_private(cfg)
     shared = {
@@ -36,7 +36,7 @@ def arguments(cfg: VLLMConfig, algo: OnPolicy, parent: Path, longest_prompt: int
         "vllm_mode": "colocate",
         "vllm_gpu_memory_utilization": cfg.memory,
         "vllm_tensor_parallel_size": cfg.tensor_parallel or _shards(cfg, parent),
-        "vllm_max_model_length": longest_prompt + (algo.max_new_tokens or 0),
+        "vllm_max_model_length": longest_prompt + algo.max_new_tokens,
     }
 
 
@@ -84,9 +84,7 @@ class VLLMRollouts(TrainerCallback):
         usual = self._generation.generation_kwargs
         self._generation.generation_kwargs = usual | _GREEDY
         try:
-            completions = self._trainer._generate_single_turn([list(prompt) for prompt in prompts], None, 1)[
-                0
-            ]
+            completions = self._trainer.generate([list(prompt) for prompt in prompts], None, 1)[0]
         finally:
             self._generation.generation_kwargs = usual
         return [list(completion) for completion in completions]

@@ -1,6 +1,6 @@
 import pytest
 
-from finsweep.sweep.tuning.pruning import checks, outranked
+from finsweep.launch.pruning import checks, outranked
 
 
 def test_checks_fall_on_dev_steps_and_never_on_the_last():

@@ -14,8 +14,8 @@ from support.searches import WEIGHTS, request_of, study_in
 from support.sweeps import TINY, finish, finsweep, jobs, start, stored, until
 
 from finsweep.disk import read_lines
+from finsweep.launch.job import Job
 from finsweep.report import compare
-from finsweep.sweep.job import Job
 
 REWARDS = """
 import os, signal

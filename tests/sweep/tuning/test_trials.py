@@ -6,9 +6,10 @@ from support.sweeps import finsweep
 
 from finsweep import data
 from finsweep.errors import UserError
+from finsweep.stages.rl import RL
 from finsweep.sweep.plan import plan
-from finsweep.sweep.tuning import inert
 from finsweep.sweep.tuning.space import Range
+from finsweep.sweep.unused_weights import without_effect
 
 
 def test_weights_that_cannot_matter_are_held_fixed_with_a_notice(tmp_path):
@@ -45,7 +46,7 @@ def test_which_weights_are_searched_follows_the_algorithm_and_the_data(tmp_path,
         (["reward.alpha1=1,5"], None),
     ],
 )
-def test_a_grid_over_an_inert_weight_is_flagged(tmp_path, words, flagged):
+def test_a_grid_over_an_unused_weight_is_flagged(tmp_path, words, flagged):
     request, preparer = request_of(tmp_path, *words)
     notes = plan(request.arms, request.out, preparer).notes
     assert [flagged in note for note in notes] == [True] * bool(flagged)
@@ -55,8 +56,8 @@ def test_a_swept_weight_that_turned_out_to_affect_no_group_is_named(tmp_path):
     request, preparer = request_of(tmp_path, "reward.alpha2=0.5,1", "reward.alpha3=0.5,1")
     job = plan(request.arms, request.out, preparer).jobs[-1]
     shares = {"alpha1": 0.0, "alpha2": 0.0, "alpha3": 0.25}
-    job.store.build(job.of_kind("rl")[0], lambda _: {"affects": shares}, {})
-    assert inert.idle(job) == ["reward.alpha2"]
+    job.store.build(job.of(RL)[0], lambda _: {"affects": shares}, {})
+    assert without_effect(job) == ["reward.alpha2"]
 
 
 def test_no_trial_reads_or_depends_on_a_test_set(tmp_path, monkeypatch):

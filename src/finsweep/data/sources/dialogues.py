@@ -26,7 +26,7 @@ _CASES = ((True, False), (True, True), (True, False), (False, False), (True, Fal
 
 
 @dataclass(frozen=True)
-class Wording:
+class Phrases:
     customer: str
     agent: str
     complaints: tuple[str, ...]
@@ -40,8 +40,8 @@ class Wording:
     findings: dict[str, str]
 
 
-WORDING: dict[Language, Wording] = {
-    "en": Wording(
+PHRASES: dict[Language, Phrases] = {
+    "en": Phrases(
         customer="Customer: ",
         agent="Agent: ",
         complaints=(
@@ -99,7 +99,7 @@ WORDING: dict[Language, Wording] = {
             "not escalated": "The agent does not escalate the ticket.",
         },
     ),
-    "zh": Wording(
+    "zh": Phrases(
         customer="客户：",
         agent="客服：",
         complaints=(
@@ -185,7 +185,7 @@ def generate(cfg: DialoguesConfig, languages: tuple[Language, ...], split: Split
 
 
 def _dialogue(rng: random.Random, language: Language, threatens: bool, escalates: bool) -> Problem:
-    words, threat = WORDING[language], rng.choice(THREATS)
+    words, threat = PHRASES[language], rng.choice(THREATS)
     turns = [
         rng.choice(words.complaints).format(amount=rng.randrange(20, 1000), days=rng.randrange(2, 15)),
         rng.choice(words.checks),

@@ -11,7 +11,7 @@ from typing import Any
 from finsweep.config.data import DataConfig, LedgerConfig, QuestionType
 from finsweep.data.hashing import digest, position
 from finsweep.data.source import Generated, Split
-from finsweep.data.sources.ledger_wording import WORDING, Wording
+from finsweep.data.sources.ledger_phrases import PHRASES, Phrases
 from finsweep.errors import UserError
 from finsweep.records import Problem
 
@@ -30,7 +30,7 @@ TEST_SHARE = 0.25
 LETTERS = "ABCD"
 
 Cell = tuple[int, int]
-"""A line item, as an index into a wording's `items`, and a year."""
+"""A line item, as an index into `Phrases.items`, and a year."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _statements(cfg: LedgerConfig, split: Split) -> Iterator[dict[Cell, int]]:
     seen: set[str] = set()
     last_new = 0
     for attempt in count():
-        items = sorted(rng.sample(range(len(WORDING["en"].items)), cfg.lines))
+        items = sorted(rng.sample(range(len(PHRASES["en"].items)), cfg.lines))
         first = rng.randrange(2015, 2024)
         cells = list(product(items, range(first, first + cfg.years)))
         figures = dict(zip(cells, rng.sample(range(cfg.low, cfg.high + 1), len(cells)), strict=True))
@@ -85,7 +85,7 @@ def _statements(cfg: LedgerConfig, split: Split) -> Iterator[dict[Cell, int]]:
 def _problems(figures: dict[Cell, int], cfg: LedgerConfig) -> Iterator[Problem]:
     cluster = f"ledger-{digest(figures)}"
     rng = random.Random(cluster)
-    words = WORDING[cfg.language]
+    words = PHRASES[cfg.language]
     context = words.table(figures)
     if cfg.context == "long":
         context = words.among_notes(context, cfg.long_words, random.Random(f"{cluster} notes"))
@@ -156,7 +156,7 @@ def _mistakes(question: Question, figures: dict[Cell, int], rng: random.Random) 
 
 
 def _render(
-    blank: Problem, question: Question, figures: dict[Cell, int], words: Wording, choice: bool
+    blank: Problem, question: Question, figures: dict[Cell, int], words: Phrases, choice: bool
 ) -> Problem:
     rng = random.Random(blank.id)
     right = _solve(question, [figures[cell] for cell in question.cells])

@@ -13,7 +13,6 @@ from finsweep.models.generation import plain, shared
 from finsweep.models.generation.batching import Family, batches, cache_budget, families
 from finsweep.models.generation.frozen import frozen_layers
 from finsweep.models.generation.sampler import Sampler
-from finsweep.models.matmul import fast_cpu_matmul
 from finsweep.models.sharing import can_share, without_adapter_wrapper
 
 __all__ = ["Engine", "Sampler", "complete", "generate"]
@@ -70,7 +69,7 @@ def complete(
     training = [module for module in model.modules() if module.training]
     model.eval()
     try:
-        with fast_cpu_matmul(), frozen_layers(model) if sharing and rows else nullcontext():
+        with frozen_layers(model) if sharing and rows else nullcontext():
             for batch in batches(found, sampler.max_new_tokens, cache_budget(model)):
                 yield from decode(model, batch, rows, seeds, sampler)
     finally:

@@ -7,7 +7,6 @@ from typing import Any
 import yaml
 from optuna.trial import FrozenTrial, TrialState
 
-from finsweep.config.training import RL
 from finsweep.disk import replacing
 from finsweep.sweep.tuning.journal import Journal
 from finsweep.sweep.tuning.space import Point, overrides, text
@@ -97,10 +96,7 @@ def _steps(trial: FrozenTrial) -> int:
 
 
 def _planned_steps(trials: Trials, trial: FrozenTrial) -> int:
-    cfg = trials.arm(trial.user_attrs["point"]).config
-    algo = cfg.algo.for_model(cfg.model)
-    assert isinstance(algo, RL) and algo.steps
-    return algo.steps
+    return trials.algo(trials.arm(trial.user_attrs["point"])).steps
 
 
 def _row(trial: FrozenTrial, objectives: tuple[str, ...], best: FrozenTrial) -> dict[str, Any]:

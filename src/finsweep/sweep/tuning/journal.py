@@ -12,8 +12,8 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from finsweep.disk import append_lines
+from finsweep.launch.pruning import Scores
 from finsweep.store import digest
-from finsweep.sweep.tuning.pruning import Scores
 from finsweep.sweep.tuning.space import Point, Range
 from finsweep.sweep.tuning.trials import Trials
 

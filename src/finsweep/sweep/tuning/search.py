@@ -1,12 +1,11 @@
 """A study with a `search`: trials on dev, then an ordinary sweep of the winner against the start."""
 
-import shlex
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,31 +15,42 @@ from finsweep import data
 from finsweep.corpus.mixes import as_sources
 from finsweep.disk import read_json
 from finsweep.errors import DISK_FULL, Stopped, Unavailable, UserError
+from finsweep.launch import pruning, snapshot, torchrun
+from finsweep.launch.background import detach
+from finsweep.launch.executor import Executor
+from finsweep.launch.job import Job, Status
+from finsweep.launch.watch import PLAIN_EVERY, ending, watch
+from finsweep.stages.rl import RL
 from finsweep.store import Store
-from finsweep.sweep import devices, ranks, run, snapshot
-from finsweep.sweep.job import Job, Status
+from finsweep.sweep import run
 from finsweep.sweep.prepare import Preparer
 from finsweep.sweep.request import Request
-from finsweep.sweep.tuning import findings, pruning
+from finsweep.sweep.tuning import findings
 from finsweep.sweep.tuning.journal import FILE, Journal
 from finsweep.sweep.tuning.space import Point, overrides, text
 from finsweep.sweep.tuning.trials import Trials
-from finsweep.sweep.watch import PLAIN_EVERY, Executor, ending, watch
-
-SLURM_WORKERS = 4
 
 
 def tune(request: Request) -> int:
     """Returns the exit status of the last comparison. A failed trial does not change it."""
+    assert request.study.search
+    # On one machine, `search.workers` says how many jobs run side by side unless `launch.jobs` does.
+    request = request.with_launch(jobs=request.config.launch.jobs or request.study.search.workers)
     if request.config.dry_run:
         return _dry_run(request)
-    executor = _executor(request)
+    executor = run.make_executor(request)
     with run.claim(request.out):
         trials = Trials(request, Preparer(Store(request.config.store), snapshot.provenance()))
         _check_benchmarks(request)
         print("\n".join(_describe(trials)), flush=True)
         if request.config.launch.detach:
-            return _detach(request)
+            # The search chooses each next trial, so it is the search itself that goes on in the background.
+            detach(partial(tune, request.with_launch(detach=False)), request.out, sys.path)
+            print(
+                f"Started, writing to {request.out / 'log.txt'}. "
+                f"To follow the trials: finsweep status {request.out}"
+            )
+            return 0
         journal = Journal(trials)
         try:
             Search(trials, journal, executor).run()
@@ -66,7 +76,7 @@ class Search:
             shutil.rmtree(folder)  # They belong to a journal that is gone.
         if self._more():
             self._train_sft()
-        workers, said = _workers(self._trials.request), time.monotonic()
+        workers, said = self._trials.workers, time.monotonic()
         while self._running or self._more():
             while len(self._running) < workers and self._more():
                 self._start(self._left_open.pop(0) if self._left_open else self._journal.begin())
@@ -99,7 +109,7 @@ class Search:
     def _start(self, trial: FrozenTrial) -> None:
         try:
             planned = self._trials.trial(trial.number, trial.user_attrs["point"])
-            ranks.check_batches(planned.jobs[0].config, self._executor.ranks)
+            torchrun.check_batches(planned.jobs[0].config, self._executor.ranks)
         except Unavailable:
             raise
         except UserError as error:
@@ -166,7 +176,7 @@ def _compare(trials: Trials, journal: Journal, executor: Executor) -> int:
     final = _final(trials, best.user_attrs["point"] if best.number else None)
     planned = run.make_plan(final)
     pairs = zip(planned.runs, planned.jobs, strict=True)
-    baseline = next(job.method for own, job in pairs if job.of_kind("rl") and own.arm is final.arms[0])
+    baseline = next(job.method for own, job in pairs if job.of(RL) and own.arm is final.arms[0])
     to_run = run.ready(planned, executor)
     run.record(
         final,
@@ -188,21 +198,6 @@ def _final(trials: Trials, winner: Point | None) -> Request:
     return replace(request, arms=arms, study=request.study.model_copy(update={"search": None}))
 
 
-def _workers(request: Request) -> int:
-    assert request.study.search
-    slots = SLURM_WORKERS if request.slurm is not None else len(devices.slots(request.config.launch))
-    return request.study.search.workers or slots
-
-
-def _executor(request: Request) -> Executor:
-    """On one machine, `search.workers` says how many jobs run side by side unless `launch.jobs` does."""
-    assert request.study.search
-    launch = request.config.launch
-    launch = launch.model_copy(update={"jobs": launch.jobs or request.study.search.workers})
-    arm = replace(request.arms[0], config=request.config.model_copy(update={"launch": launch}))
-    return run.make_executor(replace(request, arms=[arm]))
-
-
 def _check_benchmarks(request: Request) -> None:
     """Know before the search, not after it, that the winner can be scored. No test row is read."""
     cfg, reasons = request.config, []
@@ -219,7 +214,7 @@ def _check_benchmarks(request: Request) -> None:
 def _describe(trials: Trials) -> Iterator[str]:
     request, checks = trials.request, trials.checks(trials.arm({}))
     objectives = " and ".join(trials.search.objectives)
-    size = f"{trials.count} trials, {_workers(request)} at a time"
+    size = f"{trials.count} trials, {trials.workers} at a time"
     yield f"Search for the best {objectives}: {size}, in {request.out}"
     yield from (
         f"  {key}: {values}, starting at {text(trials.start[key])}" for key, values in trials.space.items()
@@ -253,14 +248,3 @@ def _dry_run(request: Request) -> int:
         "\nThen the winner and the start are trained on fresh seeds and tested. The start's part of that:\n"
     )
     return dry_run(_final(trials, None))
-
-
-def _detach(request: Request) -> int:
-    """The search has to choose each next trial, so it is the search itself that goes on in the background."""
-    folders = [word for folder in request.composer.folders for word in ("--config-dir", str(folder))]
-    words = [*shlex.split(request.command)[1:], *folders, "launch.detach=false"]
-    command = [sys.executable, "-u", "-c", "import sys, finsweep.cli; sys.exit(finsweep.cli.main())", *words]
-    with (request.out / "log.txt").open("ab") as log:
-        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
-    print(f"Started, writing to {log.name}. To follow the trials: finsweep status {request.out}")
-    return 0

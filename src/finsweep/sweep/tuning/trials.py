@@ -1,20 +1,20 @@
 """From a point of the space to a job. Only training data is prepared here, so no trial can see a test set."""
 
 import math
-from dataclasses import replace
 
-from finsweep import data, pipeline
+from finsweep import data
+from finsweep.algorithms import Algorithm
 from finsweep.config.search import SearchConfig
-from finsweep.config.training import RL
 from finsweep.errors import UserError
+from finsweep.launch import pruning
+from finsweep.launch.job import Trial
 from finsweep.store import digest, flatten
-from finsweep.sweep import hub
+from finsweep.sweep import unused_weights
 from finsweep.sweep.compose import Arm
-from finsweep.sweep.job import Job, Trial
-from finsweep.sweep.plan import Plan, Run
+from finsweep.sweep.plan import Plan
 from finsweep.sweep.prepare import Preparer
 from finsweep.sweep.request import Request
-from finsweep.sweep.tuning import inert, pruning
+from finsweep.sweep.runs import Run, runs_of
 from finsweep.sweep.tuning.space import Point, Range, overrides, read_space
 
 SFT_JOB = "search-sft"
@@ -35,8 +35,8 @@ class Trials:
         self._check_settings()
         self._first = self._run(self.arm({}))
         self._check_objectives()
-        self._drop_inert()
-        known = flatten(self._first.arm.config.resolved()) | self._first.arm.choices
+        self._drop_unused()
+        known = flatten(self._first.arm.config.model_dump(mode="json")) | self._first.arm.choices
         self.start: Point = {key: known.get(key, 0 if "mix." in key else None) for key in self.space}
         self.count = self._count()
         spaces = {key: str(values) for key, values in self.space.items()}
@@ -49,32 +49,35 @@ class Trials:
         """Dev is scored often enough to prune, unless the user said how often."""
         words = [*self.shared, *overrides(point)]
         arm = self.request.composer.arms(words)[0]
-        algo = arm.config.algo.for_model(arm.config.model)
-        if not isinstance(algo, RL) or not algo.dev_every:
-            raise UserError(
-                "A search compares dev curves, so it needs an RL `algo` and algo.dev_every above 0."
-            )
+        algo = self.algo(arm)
         stride = getattr(algo, "epochs", 1)
-        every = stride * math.ceil(max(1, round(self.search.warmup * (algo.steps or 0))) / stride)
-        if getattr(arm.config.algo, "dev_every", None) is None and every < algo.dev_every:
+        every = stride * math.ceil(max(1, round(self.search.warmup * algo.steps)) / stride)
+        if "algo.dev_every" not in arm.given and every < algo.dev_every:
             return self.request.composer.arms([*words, f"algo.dev_every={every}"])[0]
         return arm
 
+    @staticmethod
+    def algo(arm: Arm) -> Algorithm:
+        if not isinstance(arm.config.algo, Algorithm) or not arm.config.algo.dev_every:
+            raise UserError(
+                "A search compares dev curves, so it needs an RL `algo` and algo.dev_every above 0."
+            )
+        return arm.config.algo
+
     def sft(self) -> Plan:
         """The job that trains the SFT model, which all trials share unless a searched setting changes it."""
-        run = replace(self._first, stages=[s for s in self._first.stages if s.kind in ("model", "sft")])
-        return Plan([run], [self._job(run, "sft", SFT_JOB)])
+        run = self._first.parent
+        assert run
+        return Plan([run], [run.job(self.request.out / "jobs" / SFT_JOB, {})])
 
     def trial(self, number: int, point: Point) -> Plan:
         """The first trial is the yardstick, so it is never pruned."""
         run = self._run(self.arm(point if number else {}))
         if run.data[0].rows["dev"].content != self._first.data[0].rows["dev"].content:
             raise UserError("These settings change the dev problems, so the score would not compare.")
-        job = self._job(run, f"{run.name} trial {number}", f"trial-{number}-{self.name}")
-        job.varied, job.parent = point, "sft"
-        job.borrowed = {
-            stage.key: SFT_JOB for stage in self.sft().jobs[0].of_kind("sft") if stage in run.stages
-        }
+        run.method, run.varied = f"{run.name} trial {number}", point
+        makers = {stage.key: SFT_JOB for stage in self.sft().jobs[0].stages}
+        job = run.job(self.request.out / "jobs" / f"trial-{number}-{self.name}", makers)
         job.trial = Trial(
             objectives=self.search.objectives,
             checks=self.checks(run.arm) if number else [],
@@ -84,27 +87,19 @@ class Trials:
         return Plan([run], [job])
 
     def checks(self, arm: Arm) -> list[int]:
-        algo, search = arm.config.algo.for_model(arm.config.model), self.search
-        assert isinstance(algo, RL) and algo.steps and algo.dev_every
+        algo, search = self.algo(arm), self.search
         return pruning.checks(algo.steps, algo.dev_every, search.warmup, search.reduction) * search.prune
+
+    @property
+    def workers(self) -> int:
+        return self.search.workers or self.request.executor().side_by_side
 
     @property
     def final_seeds(self) -> tuple[int, ...]:
         return self.search.final_seeds or tuple(self.request.config.seed + n for n in (1, 2, 3))
 
-    def _job(self, run: Run, method: str, name: str) -> Job:
-        cfg, folder = run.arm.config, self.request.out / "jobs" / name
-        used = [part.stage for part in run.data]
-        return Job(method=method, seed=cfg.seed, folder=folder, config=cfg, data=used, stages=run.stages)
-
     def _run(self, arm: Arm) -> Run:
-        cfg = arm.config
-        base = hub.base_model(cfg)
-        part = self._preparer.training(cfg, base)
-        trained = pipeline.rl(
-            cfg, pipeline.sft(cfg, base, part.rows["sft"]), part.rows["rl"], part.rows["dev"]
-        )
-        return Run(arm.choices["algo"], arm, base, [part], list(trained.stages), None)
+        return runs_of(arm, {}, self._preparer)[-1]
 
     def _check_settings(self) -> None:
         if len(self.request.arms) > 1:
@@ -132,17 +127,23 @@ class Trials:
                     f"The objective {name} needs dev problems in {language}: add a source to data.mix."
                 )
 
-    def _drop_inert(self) -> None:
+    def _drop_unused(self) -> None:
         """What is known of the start holds for the whole space only if its causes are not searched too."""
         run, space = self._first, self.space
         if space.keys() & {"algo", "algo.name", "algo.scale_rewards"}:
             return
         settled = not any(key.startswith(_DECIDE_LENGTHS) for key in space)
-        dropped = inert.inert(run, [key for key in space if settled or key != inert.ALPHA4], self._preparer)
+        dropped = unused_weights.unused(
+            run, [key for key in space if settled or key != unused_weights.ALPHA4], self._preparer
+        )
         acting = space.keys() - dropped.keys()
-        normalised = (settled or inert.ALPHA4 in acting) and inert.only_scale(run, acting, self._preparer)
-        if inert.ALPHA1 in acting and normalised and run.arm.config.reward.alpha1 > 0:
-            dropped[inert.ALPHA1] = f"{run.name} normalises rewards, so only the weights' ratios matter"
+        normalised = (settled or unused_weights.ALPHA4 in acting) and unused_weights.only_scale(
+            run, acting, self._preparer
+        )
+        if unused_weights.ALPHA1 in acting and normalised and run.arm.config.reward.alpha1 > 0:
+            dropped[unused_weights.ALPHA1] = (
+                f"{run.name} normalises rewards, so only the weights' ratios matter"
+            )
         self.notices += [f"{key} is held fixed: {why}." for key, why in sorted(dropped.items())]
         self.space = {key: values for key, values in space.items() if key not in dropped}
         if not self.space:

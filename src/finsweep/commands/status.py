@@ -1,0 +1,38 @@
+"""`finsweep status`: where each stage of a sweep stands."""
+
+from collections import Counter
+from pathlib import Path
+
+from finsweep.launch.job import Job, Status
+from finsweep.launch.liveness import statuses
+from finsweep.store import Stage
+from finsweep.sweep.manifest import Manifest
+
+
+def run(folder: Path) -> None:
+    manifest = Manifest.load(folder)
+    jobs = manifest.load_jobs(folder)
+    found, lines = statuses(jobs), [manifest.command, ""]
+    for job, (state, place) in zip(jobs, found, strict=True):
+        lines.append(f"{job.title}: {state.state}" + (f"  [{place}]" if place else ""))
+        groups: dict[str, list[str]] = {}
+        for stage in job.stages:
+            groups.setdefault(_stage_state(job, stage, state), []).append(stage.label)
+        lines += [f"  {name}: {', '.join(labels)}" for name, labels in groups.items()]
+        if state.state != "done":
+            lines += [f"  cause: {state.cause}"] * bool(state.cause) + [
+                f"  log: {job.log}"
+            ] * job.log.exists()
+    lines += ["", ", ".join(f"{count} {name}" for name, count in Counter(s.state for s, _ in found).items())]
+    page = folder.absolute() / "report" / "index.html"
+    print("\n".join(lines + [f"Report: {page}"] * (page.exists() and bool(manifest.runs))))
+
+
+def _stage_state(job: Job, stage: Stage, state: Status) -> str:
+    if job.store.has(stage):
+        return "done"
+    if owner := job.borrowed.get(stage.key):
+        return f"left to {owner}"
+    if stage.label == state.stage and state.state != "queued":
+        return f"running ({state.progress:.0%})" if state.state == "running" else state.state
+    return "queued" if state.state in ("queued", "running") else "not run"

@@ -1,0 +1,63 @@
+"""The settings that all algorithms share, and how `algo` finds an algorithm's class."""
+
+import inspect
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from finsweep import user_code
+from finsweep.config.base import KeyedIfChanged, Section
+from finsweep.config.training import Optimised
+from finsweep.errors import UserError
+
+
+class AlgoConfig(Section):
+    """Which algorithm follows SFT. By itself, it stands for none."""
+
+    name: str = "sft"
+    """One of finsweep's own, or `sft` to stop after SFT, or `none` to train nothing."""
+    target: Annotated[str | None, KeyedIfChanged] = Field(None, alias="_target_")
+    """An algorithm's class, as `package.module.Name`, in place of the one that `name` stands for."""
+
+
+class RLConfig(Optimised, AlgoConfig):
+    """What every algorithm that trains sets."""
+
+    steps: int = Field(gt=0)
+    """Optimiser steps."""
+    samples: int = Field(8, ge=2)
+    """Responses drawn per problem: a group of rollouts, or DPO's tries at finding a wrong answer."""
+    temperature: float = Field(1.0, gt=0)
+    """The temperature that they are drawn at."""
+    top_p: float = Field(1.0, gt=0, le=1)
+    """Draw from the likeliest tokens that hold this much probability."""
+    max_new_tokens: int = Field(gt=0)
+    """A response that reaches this length is cut off, and wrong."""
+    dev_every: int = Field(ge=0)
+    """Score dev at the start, at the end and every so many steps; 0 never does."""
+    dev_problems: int = Field(gt=0)
+    """The most dev problems that are scored."""
+
+
+def algorithm_class(values: dict[str, Any]) -> type[AlgoConfig]:
+    """The class that `_target_` names, or else the one in `finsweep/algorithms/NAME.py`."""
+    if target := values.get("_target_"):
+        found = user_code.load(target)
+        if not (inspect.isclass(found) and issubclass(found, RLConfig)) or inspect.isabstract(found):
+            raise UserError(
+                f"algo._target_ '{target}' is not a finsweep.algorithms.Algorithm with a `train`."
+            )
+        return found
+    name = values.get("name")
+    if name in ("sft", "none"):
+        return AlgoConfig
+    home = f"finsweep.algorithms.{name}"
+    classes = inspect.getmembers(import_module(home), inspect.isclass) if find_spec(home) else []
+    for _, found in classes:
+        if found.__module__ == home and issubclass(found, RLConfig) and not inspect.isabstract(found):
+            return found
+    raise UserError(
+        "An `algo` file needs a `_target_`, or one of finsweep's to build on: `defaults: [grpo]`."
+    )

@@ -1,0 +1,47 @@
+"""Training with an algorithm."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from finsweep import rewards, user_code
+from finsweep.algorithms import Algorithm
+from finsweep.config.root import Config
+from finsweep.data import load_problems
+from finsweep.disk import read_json
+from finsweep.stages import pairs
+from finsweep.stages.base import Checkpoint, Rows, grader_inputs, training_inputs
+from finsweep.stages.context import Context
+from finsweep.stages.training import TrainingStage
+from finsweep.store import Store
+
+if TYPE_CHECKING:
+    from finsweep.trainers.training import Training
+
+
+class RL(TrainingStage):
+    @classmethod
+    def plan(
+        cls, cfg: Config, label: str, start: Checkpoint, rows: Rows, dev: Rows, paired: pairs.Pairs | None
+    ) -> Self:
+        algo = cfg.algo
+        assert isinstance(algo, Algorithm)
+        inputs = training_inputs(cfg, start, rows) | {
+            "algo": algo.identity(),
+            "version": algo.version,
+            "dev": dev.content,
+        }
+        inputs |= {"pairs": paired.key} if paired else grader_inputs(cfg)
+        if code := algo.code():
+            inputs["code"] = code
+        if algo.uses_reward:
+            own = {"version": rewards.VERSION, "code": user_code.digests(cfg.reward.model_dump())}
+            inputs["reward"] = cfg.reward.identity() | own
+        made = Store(cfg.store).path(paired) / pairs.FILE if paired else None
+        return cls.new(label, inputs, model=start.folder, problems=rows.path, dev=dev.path, pairs=made)
+
+    def train(self, training: "Training", context: Context) -> None:
+        assert isinstance(training.algo, Algorithm)
+        training.grader, training.dev = context.grader(), load_problems(self.reads["dev"])
+        if "pairs" in self.reads:
+            training.pairs = read_json(Path(self.reads["pairs"]))
+        training.algo.train(training)

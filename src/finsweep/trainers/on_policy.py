@@ -1,0 +1,84 @@
+"""Training on the policy's own fresh rollouts."""
+
+import logging
+import math
+from typing import Any
+
+from finsweep.models.vllm_engine import uses_vllm
+from finsweep.prompts import Prompt
+from finsweep.records import Problem
+from finsweep.rewards import WEIGHTS, Normalisation, Reward, summarise
+from finsweep.trainers import vllm_rollouts
+from finsweep.trainers.arguments import arguments
+from finsweep.trainers.policy import PolicyTrainer
+from finsweep.trainers.ppo import PPOConfig, PPOTrainer
+from finsweep.trainers.scoring import Scorer
+from finsweep.trainers.supervisor import Supervisor
+from finsweep.trainers.training import Training
+
+# On an ungraded rollout TRL would print the response, which may be private. We count those instead.
+logging.getLogger("trl.trainer.grpo_trainer").addFilter(lambda r: "returned `None`" not in r.getMessage())
+
+
+class CriticTrainer(PPOTrainer, PolicyTrainer):
+    config_class = PPOConfig
+
+
+def train_on_policy(
+    training: Training,
+    for_trl: dict[str, Any],
+    normalisation: Normalisation,
+    trainer_class: type[PolicyTrainer] = PolicyTrainer,
+    **functions: Any,
+) -> None:
+    """`for_trl` goes to the trainer's config, and `functions` to the trainer."""
+    algo, encoder, vllm, epochs = (
+        training.algo,
+        training.encoder,
+        training.session.vllm,
+        for_trl["num_iterations"],
+    )
+
+    def row(problem: Problem) -> tuple[Prompt, tuple[Problem, Prompt]]:
+        prompt = encoder.prompt(problem, algo.max_new_tokens)
+        return prompt, (problem, prompt)
+
+    length = math.ceil(algo.steps / epochs) * algo.batch
+    scorer = Scorer(training.encode(row, length), encoder, training.reward, algo.samples)
+    if uses_vllm(vllm, training.cfg.model):
+        prompts = [prompt for _, prompt in scorer.rows] + [row(p)[0] for p in training.dev if algo.dev_every]
+        for_trl |= vllm_rollouts.arguments(vllm, algo, training.start, max(len(p.ids) for p in prompts))
+    for_trl |= {"group": algo.samples, "most": training.cfg.model.micro_batch, "max_steps": algo.steps}
+    args = arguments(trainer_class.config_class, algo, training.cfg.model, training.session, **for_trl)
+    numbers = [{"prompt": str(number)} for number in range(len(scorer.rows))]
+    trainer = training.trainer(trainer_class, args, numbers, length, scorer=scorer, **functions)
+    engine = vllm_rollouts.VLLMRollouts(trainer, vllm).greedy if args.use_vllm else None
+
+    def rewards(step: int) -> dict[str, float]:
+        return summarise(scorer.groups, normalisation) if scorer.groups else {}
+
+    health = _health(training.run(trainer, [rewards], epochs, engine), training.reward)
+    training.result |= health
+    training.notes += _health_notes(health)
+
+
+def _health(run: Supervisor, reward: Reward) -> dict[str, Any]:
+    """Shares over the whole run. `affects` has the share of groups that each weight could change."""
+    affects = {name: run.mean(f"affects/{name}") for name in [*WEIGHTS.values(), *reward.extra]}
+    shares = {name: run.mean(f"train/{name}") for name in ("no_signal", "ungraded", "cut_off")}
+    return shares | {"affects": {name: share for name, share in affects.items() if share is not None}}
+
+
+def _health_notes(health: dict[str, Any]) -> list[str]:
+    notes = []
+    if (share := health["no_signal"]) >= 0.9:
+        why = "The problems are too easy or too hard for the SFT model."
+        notes.append(
+            f"{'No' if share == 1 else 'Almost no'} learning signal: in {share:.0%} of groups every rollout "
+            f"had the same reward. {'The judge mostly failed.' if health['ungraded'] > 0.5 else why}"
+        )
+    if share := health["ungraded"]:
+        notes.append(f"{share:.1%} of rollouts could not be graded and were left out of training.")
+    if (share := health["cut_off"]) >= 0.25:
+        notes.append(f"{share:.0%} of rollouts were cut off at algo.max_new_tokens and counted as wrong.")
+    return notes
