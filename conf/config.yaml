@@ -4,6 +4,7 @@ defaults:
   - data: ledger
   - workflow: none
   - corpus: none
+  - sft: default
   - algo: grpo
   - reward: fin_o1
   - judge: rules

@@ -24,8 +24,8 @@ overrides:
   - algo.samples=8             # ours
 arms:
   - [algo=sft, "corpus.keep=answers,all"]
-  - [algo=ppo, reward=accuracy]  # paper
-  - [algo=ppo]                   # ours: GRPO's reward, which parts the algorithm from the reward
+  - [algo=ppo_huatuo, reward=accuracy]  # paper, with the settings of HuatuoGPT-o1's code
+  - [algo=ppo]                   # ours: the default PPO, with GRPO's reward
   - [algo=dpo]
   - [algo=grpo]
 seeds: [0, 1, 2]               # ours; the paper has one run
@@ -46,5 +46,5 @@ laptop:
   overrides: [data=ledger]
   arms:
     - [algo=sft, data.traces=false]
-    - [algo=ppo, reward=accuracy]
+    - [algo=ppo_huatuo, reward=accuracy]
     - ["algo=ppo,dpo,grpo"]

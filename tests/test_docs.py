@@ -6,6 +6,7 @@ from pathlib import Path
 from string import Template
 
 import pytest
+from support.examples import write_examples
 from support.sweeps import finsweep
 
 from finsweep.cli import _parser
@@ -37,6 +38,7 @@ def test_a_command_passes_a_dry_run(tmp_path, offline, request, monkeypatch, wor
         rows = [f"What is {n} + 1?,{n + 1}" for n in range(start, start + 9)]
         (tmp_path / name).write_text("\n".join(["question,answer", *rows]))
     (tmp_path / "my_rewards.py").write_text("def brevity(problem, response):\n    return 1.0\n")
+    write_examples(tmp_path)
     text = finsweep(tmp_path, *words, "dry_run=true").text
     assert re.search(r"Dry run: |Corpus: |dry_run: true", text)
 

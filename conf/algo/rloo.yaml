@@ -1,6 +1,4 @@
-# RLOO (Ahmadian et al., 2024): REINFORCE on whole responses against the mean of the other samples.
-# The KL term is in the loss, as in GRPO, and not in the reward.
-name: grpo
-baseline: leave_one_out
-scale_rewards: none
-loss: dr_grpo
+# RLOO (Ahmadian et al., 2024). The KL penalty is taken from the reward.
+defaults: [grpo, _self_]
+advantage: {_target_: finsweep.algorithms.rloo.advantage}
+objective: {_target_: finsweep.algorithms.rloo.objective}

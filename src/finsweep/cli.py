@@ -10,7 +10,7 @@ from finsweep.errors import exit_status
 
 _OVERRIDES = """\
 overrides:
-  GROUP=CHOICE     model, algo, reward, data, corpus, workflow, eval, judge, launch, hydra/launcher
+  GROUP=CHOICE     model, sft, algo, reward, data, corpus, workflow, eval, judge, launch, hydra/launcher
   KEY=VALUE        any setting that --cfg lists, such as reward.alpha2=0.5, seed=1 or limit=20
   KEY=A,B,C        with -m, one arm for each value
   +sweep=NAME      the study in sweeps/NAME.yaml; scale=laptop or scale=tiny shrinks it

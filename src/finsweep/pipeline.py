@@ -1,6 +1,6 @@
 """Which stages a run has.
 
-    model -> sft -> (pairs) -> rl -> answers -> verdicts
+    model -> (sft) -> (pairs) -> rl -> answers -> verdicts
 
 Problems are prepared beforehand and enter keys by their content, so a setting that leaves a stage's rows as
 they were does not run it again.
@@ -19,9 +19,9 @@ from finsweep.store import Store
 
 def training(cfg: Config, name: str, base: Checkpoint, rows: dict[str, Rows]) -> dict[str, Checkpoint]:
     """The models that are trained from `base`, in order: `sft`, then the algorithm's under `name`."""
-    store = Store(cfg.store)
-    start = base.then(store, SFT.plan(cfg, base, rows["sft"]))
-    models = {"sft": start}
+    store, start, models = Store(cfg.store), base, {}
+    if not cfg.sft.skip:
+        start = models["sft"] = base.then(store, SFT.plan(cfg, base, rows["sft"]))
     if isinstance(cfg.algo, Algorithm):
         settings = cfg.algo.pair_settings
         pairs = Pairs.plan(cfg, start, rows["rl"], settings) if settings else None

@@ -31,20 +31,25 @@ class Score:
     cut_off: bool = False
 
 
+def weights(cfg: RewardConfig) -> dict[str, float]:
+    """By name, the weight of each part that is computed. A judge's opinion of logic costs money."""
+    own = {part: getattr(cfg, alpha) for part, alpha in WEIGHTS.items() if part != "logic" or cfg.alpha2}
+    return own | {name: part.weight for name, part in cfg.extra.items()}
+
+
 class Reward:
     """The weighted sum of the built-in parts and the user's own."""
 
     def __init__(self, cfg: RewardConfig, format: Format, grader: "Grader") -> None:
         self.cfg, self.format, self.grader = cfg, format, grader
-        self.weights = {part: getattr(cfg, alpha) for part, alpha in WEIGHTS.items()}
-        self.weights |= {name: part.weight for name, part in cfg.extra.items()}
+        self.weights = weights(cfg)
         self.extra = {name: user_code.load(part.target) for name, part in cfg.extra.items()}
 
     def __call__(self, problems: Sequence[Problem], answers: Sequence[Answer]) -> list[Score]:
         """The score of each answer to the problem beside it."""
         accuracy = judged(self.grader.accuracy, problems, answers)
         columns = {"accuracy": accuracy}
-        if self.cfg.alpha2:  # a judge's opinion costs money
+        if "logic" in self.weights:
             columns["logic"] = judged(self.grader.logic, problems, answers)
         columns["format"] = [not a.cut_off and well_formed(a.response or "", self.format) for a in answers]
         columns["length"] = [

@@ -6,7 +6,7 @@ from peft import PrefixTuningConfig, get_peft_model
 from support.decoders import ARCHITECTURES, DEVICES, count_tokens, decoder, gradient, relative_error, tokens
 from trl.trainer.utils import add_fused_lm_head, pad
 
-from finsweep.models.sharing import attention, can_share, share_scoring, watch_states
+from finsweep.models.sharing import alongside, attention, can_share, share_scoring, without_adapter_wrapper
 from finsweep.models.sharing.tree import PrefixTree
 
 HEADER = tokens(20, 0)
@@ -34,9 +34,18 @@ def score(model, ids, mask, width, share):
     add_fused_lm_head(model)
     if share:
         share_scoring(model)
-    labels, seen = ids.masked_fill(mask == 0, -100), []
+    labels = ids.masked_fill(mask == 0, -100)
     labels[:, :-width] = -100
-    with watch_states(model, width, seen.append):
+    backbone = without_adapter_wrapper(model).base_model
+    states = {}
+
+    def remember(module, args, output):
+        states["last"] = output.last_hidden_state
+
+    with (
+        backbone.register_forward_hook(remember),
+        alongside(model, lambda **_: states["last"], width) as seen,
+    ):
         output = model(input_ids=ids, attention_mask=mask, labels=labels, fused_lm_head=True)
     return output.log_probs[:, -width:], seen[0] * mask[:, -width:, None]
 

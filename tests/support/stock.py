@@ -41,9 +41,10 @@ def scripted(trainer_class):
     """`trainer_class` with ragged rollouts that are the same in every trainer. Some are cut off."""
 
     class Scripted(trainer_class):
-        def _generate_single_turn(self, prompt_ids, images, num_generations):
+        def _generate_single_turn(self, prompt_ids, *_):
             seeds = [sum(prompt) + row for row, prompt in enumerate(prompt_ids)]
-            return [[*tokens(random.Random(s).randrange(14), s), STOP][:12] for s in seeds], None, None
+            completions = [[*tokens(random.Random(s).randrange(14), s), STOP][:12] for s in seeds]
+            return completions if trainer_class is trl.RLOOTrainer else (completions, None, None)
 
     return Scripted
 
@@ -84,8 +85,10 @@ def train(
     return run
 
 
-def train_grpo(trainer_class, folder, *, reward=token_sum, prompts=PROMPTS, extra=None, **settings):
+def train_grpo(
+    trainer_class, folder, *, reward=token_sum, prompts=PROMPTS, config=trl.GRPOConfig, extra=None, **settings
+):
     defaults = {"num_generations": 4, "per_device_train_batch_size": 8, "max_completion_length": 12}
     defaults |= {"pad_to_multiple_of": 8}
     rows, extra = [{"prompt": prompt} for prompt in prompts], {"reward_funcs": reward} | (extra or {})
-    return train(trainer_class, trl.GRPOConfig, rows, folder, extra=extra, **defaults | settings)
+    return train(trainer_class, config, rows, folder, extra=extra, **defaults | settings)

@@ -62,6 +62,11 @@ def _choice(name):
 GRPO, PPO, DPO = (partial(algo, name) for name in ("grpo", "ppo", "dpo"))
 
 
+def KTO(**settings):
+    """The manual's example of a whole algorithm."""
+    return Config(model=TINY, algo={"_target_": "support.examples.KTO", "rounds": 2} | settings).algo
+
+
 class Run:
     """One stage in the folder `work`. Keeps what it logged and returned."""
 

@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 
 import pandas as pd
 import pytest
+from support.examples import write_examples
 from support.searches import study_in
 from support.sweeps import TINY, finish, finsweep, jobs, start, stored, until
 
@@ -111,3 +113,19 @@ def test_a_search_runs_two_trials_at_a_time(tmp_path):
     assert trials[1].datetime_start < trials[0].datetime_complete
     assert len(list(tmp_path.glob("out/jobs/*trial*/slurm.json"))) == 3
     assert (tmp_path / "out/winner.yaml").exists() and (tmp_path / "out/report/index.html").exists()
+
+
+@pytest.mark.slurm
+def test_the_manuals_own_algorithms_run_on_two_ranks(tmp_path):
+    mine = write_examples(tmp_path)
+    words = ["train", "-m", "algo=median,kto", *TINY, "sft.steps=60", "algo.steps=2", SLURM, "launch=zero3"]
+    finish(start(tmp_path, *words, "launch.detach=true", "out=out", "--config-dir", mine))
+    shutil.rmtree(mine)  # The jobs have their own copy.
+    until(lambda: not slurm.queue(), 600)
+    assert "4 done" in finsweep(tmp_path, "status", "out").text
+    costs = pd.read_parquet(tmp_path / "out/costs.parquet")
+    assert list(costs.rollouts) == [0, 0, 64, 64]
+    trained = stored(tmp_path / "store", "sft") + stored(tmp_path / "store", "rl")
+    assert len({(stage / "model/model.safetensors").read_bytes() for stage in trained}) == 3
+    for cost in (json.loads((stage / "stage.json").read_text())["cost"] for stage in trained):
+        assert cost["device_seconds"] == 2 * cost["seconds"]

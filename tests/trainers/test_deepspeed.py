@@ -9,7 +9,7 @@ import torch
 from support import rank_setups
 from support.openai_server import OpenAIServer, Raw
 from support.ranks import PROBE, Case, launch_profile, launcher, succeeded
-from support.training import DPO, GRPO, LORA, PPO, TINY, problems, tuned, weights
+from support.training import DPO, GRPO, KTO, LORA, PPO, TINY, algo, problems, tuned, weights
 
 from finsweep.config.llm import JudgeConfig
 from finsweep.errors import Stopped, UserError
@@ -20,6 +20,12 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("deepspeed"), r
 SHORT = {"steps": 4, "batch": 4, "lr": 1e-3, "schedule": "linear"}
 ROLLOUTS = SHORT | {"samples": 4, "max_new_tokens": 36, "dev_every": 2}
 ALGOS = {"sft": SHORT, "dpo": DPO(**ROLLOUTS), "grpo": GRPO(**ROLLOUTS), "ppo": PPO(**ROLLOUTS)}
+OTHERS = {
+    "dapo": algo("dapo", **ROLLOUTS),
+    "reinforce_pp": algo("reinforce_pp", **ROLLOUTS),
+    "rounds": DPO(rounds=2, **ROLLOUTS),
+    "kto": KTO(**ROLLOUTS),
+}
 # Passes of two rows split the groups, so ranks differ in which of their passes are empty.
 MODELS = {
     "full": TINY.model_copy(update={"micro_batch": 2}),
@@ -51,7 +57,16 @@ def case(work, name, model, profile, ranks=2):
     rows = problems(10)
     if name == "dpo":
         rows = [pair(number) for number in range(10)]
-    return Case(work, tuned(), ALGOS[name], rows, launch, MODELS[model], problems(3, "test"), prepare=prepare)
+    return Case(
+        work,
+        tuned(),
+        (ALGOS | OTHERS)[name],
+        rows,
+        launch,
+        MODELS[model],
+        problems(3, "test"),
+        prepare=prepare,
+    )
 
 
 def pair(number):
@@ -99,6 +114,13 @@ def test_one_rank_makes_the_same_steps_as_two(name, finished):
     assert_same_training(finished(name, "full", "local", 1), finished(name, "full", "plain"))
 
 
+@pytest.mark.parametrize("name", OTHERS)
+def test_other_shapes_of_algorithm_make_the_same_steps_under_zero3_as_on_one_rank(name, finished):
+    ours, alone = finished(name, "full", "zero3"), finished(name, "full", "local", 1)
+    assert_same_training(ours, alone)
+    assert ours[1].curve("work/trained_tokens") == alone[1].curve("work/trained_tokens")
+
+
 def test_offloading_changes_nothing(finished):
     assert_same_training(finished("ppo", "full", "zero3_offload"), finished("ppo", "full", "plain"))
 
@@ -111,6 +133,8 @@ def test_offloading_changes_nothing(finished):
         ("grpo", "lora", "zero3"),
         ("ppo", "full", "zero2"),
         ("ppo", "lora", "zero3"),
+        ("dapo", "full", "zero3"),
+        ("kto", "lora", "zero3"),
     ],
 )
 def test_two_steps_and_two_more_equal_four(name, model, profile, finished, launch, tmp_path):

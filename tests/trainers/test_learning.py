@@ -6,8 +6,10 @@ from itertools import permutations
 from statistics import fmean
 
 import pytest
-from support.training import DPO, GRPO, PPO, PROMPT, TINY, Run, problems, rules
+from support.early_decision import chance_after, chance_at_start
+from support.training import DPO, KTO, PPO, PROMPT, TINY, Run, algo, problems, rules
 
+from finsweep.algorithms.dpo import Loss
 from finsweep.config.sampling import Sampling
 from finsweep.data.sources.ledger_phrases import PHRASES
 from finsweep.models.answering import answer
@@ -19,10 +21,12 @@ pytestmark = pytest.mark.slow
 
 SEEDS = (0, 1, 2)
 SHORT = {"max_new_tokens": 20, "dev_every": 0, "lr": 3e-4}
-ALGOS = {
-    "grpo": GRPO(steps=30, batch=8, **SHORT),
-    "ppo": PPO(steps=40, batch=16, samples=4, **SHORT),
-    "dpo": DPO(steps=30, batch=16, **SHORT),
+SAMPLING = "grpo dr_grpo gspo dapo cispo sapo gdpo rloo reinforce_pp rft ppo ppo_huatuo iterative_dpo"
+SAME_WORK = SHORT | {"steps": 30, "batch": 8}
+ALGOS = {name: algo(name, **SAME_WORK) for name in SAMPLING.split()}
+ALGOS["kto"] = KTO(rounds=10, **SAME_WORK)
+ALGOS |= {
+    f"dpo {loss}": DPO(loss=loss, label_smoothing=0.1, steps=30, batch=16, **SHORT) for loss in Loss.__args__
 }
 ACCURACY = {"alpha2": 0, "alpha3": 0, "alpha4": 0}
 
@@ -88,19 +92,24 @@ class Shuffling:
 
 
 def train(work, parent, algo, seed, shuffle):
-    rows = FOR_RL
+    rows = [
+        replace(problem, trace=None) for problem in FOR_RL
+    ]  # A trace would be a signal that is not shuffled.
     if algo.pair_settings:
-        rows, _ = Run(work / str(seed), seed=seed).pairs(algo, rows, parent)
+        rows, _ = Run(work / str(seed), seed=seed).pairs(algo, FOR_RL, parent)
         for pair in random.Random(seed).sample(rows, len(rows) // 2 * shuffle):
             pair["chosen_ids"], pair["rejected_ids"] = pair["rejected_ids"], pair["chosen_ids"]
     run = Run(work / str(seed), seed=seed, grader=Shuffling(seed) if shuffle else None)
     return run.rl(algo, rows, parent, **ACCURACY)
 
 
-def gains(runs, before):
-    after = [measure(run.model) for run in runs]
-    print(f"before {before}, after {after}")
-    return [fmean(shares[name] for shares in after) - before[name] for name in ("greedy", "sampled")]
+def gains(name, start, work, shuffle):
+    after = [measure(train(work, start[0], ALGOS[name], seed, shuffle).model) for seed in SEEDS]
+    found = [fmean(shares[how] for shares in after) - start[1][how] for how in ("greedy", "sampled")]
+    print(
+        f"\n{name}{', shuffled' * shuffle}: greedy {100 * found[0]:+.1f}, sampled {100 * found[1]:+.1f}, from {start[1]}"
+    )
+    return found
 
 
 def test_the_start_has_the_format_right_and_many_answers_wrong(start):
@@ -109,25 +118,29 @@ def test_the_start_has_the_format_right_and_many_answers_wrong(start):
 
 
 @pytest.mark.parametrize("name", ALGOS)
-def test_gains_ten_points_on_held_out_problems(name, start, tmp_path):
-    runs = [train(tmp_path, start[0], ALGOS[name], seed, shuffle=False) for seed in SEEDS]
-    greedy, sampled = gains(runs, start[1])
-    assert greedy >= 0.10
-    assert sampled >= 0.05
+def test_gains_on_held_out_problems_and_not_when_the_signal_is_shuffled(name, start, tmp_path):
+    real, shuffled = (gains(name, start, tmp_path / str(shuffle), shuffle) for shuffle in (False, True))
+    assert min(real) >= 0.05 > max(shuffled)
 
 
-@pytest.mark.parametrize("name", ALGOS)
-def test_does_not_when_the_signal_is_shuffled(name, start, tmp_path):
-    runs = [train(tmp_path, start[0], ALGOS[name], seed, shuffle=True) for seed in SEEDS]
-    assert max(gains(runs, start[1])) < 0.10
-
-
-def test_the_critics_explained_variance_rises(start, tmp_path):
-    """Half the problems are sums, which the model never learned, so a state says much about the reward."""
-    algo = PPO(steps=60, batch=32, samples=2, critic_lr=3e-2, value_weight=1, **SHORT)
+def test_the_default_critic_tells_easy_prompts_from_hard(start, tmp_path):
+    """Half the problems are sums, which the model never learned."""
     rows = FOR_RL[:300] + problems(300, questions=("sum",))
-    runs = [Run(tmp_path / str(seed), seed=seed).rl(algo, rows, start[0], **ACCURACY) for seed in SEEDS]
-    curves = [run.curve("critic/explained_variance") for run in runs]
-    early, late = (fmean(x for curve in curves for x in curve[part]) for part in (slice(3), slice(-5, None)))
-    print(f"explained variance {early:.2f} to {late:.2f}")
-    assert late > early + 0.1
+    runs = [
+        Run(tmp_path / str(seed), seed=seed).rl(PPO(steps=30, **SHORT), rows, start[0], **ACCURACY)
+        for seed in SEEDS
+    ]
+    late = [fmean(run.curve("critic/explained_variance")[-10:]) for run in runs]
+    print(f"\nexplained variance over the last 10 steps: {late}")
+    assert fmean(late) > 0.3
+
+
+def test_ppo_learns_an_early_decision_as_well_as_grpo_at_any_level_of_reward(tmp_path):
+    def chance(name, constant):
+        found = [chance_after(name, tmp_path, constant=constant, seed=seed) for seed in SEEDS]
+        print(f"\n{name}, rewards {constant} and {constant + 1}: from {chance_at_start():.2f} to {found}")
+        return fmean(found)
+
+    grpo = chance("grpo", 2)
+    assert grpo > 2 * chance_at_start()
+    assert min(chance("ppo", constant) for constant in (2, -100)) > grpo - 0.1

@@ -44,22 +44,13 @@ def test_chosen_is_right_rejected_is_wrong_and_the_run_says_which_kind(missing, 
         assert kind != "data" or row.failed_trace in rejected
 
 
-def test_an_ungraded_response_is_never_rejected(pairs_of):
-    class Down:
-        def accuracy(self, problems, responses):
-            return [Verdict(None, None, "no reply")] * len(problems)
-
-    with pytest.raises(UserError, match="DPO has no pairs"):
-        pairs_of(ROWS[:2], Down(), pairs="sampled", max_new_tokens=99)
-
-
 def test_insisting_on_failed_traces_that_are_not_there(pairs_of):
     with pytest.raises(UserError, match=r"algo\.pairs=auto"):
         pairs_of([replace(row, failed_response=None) for row in ROWS], pairs="data")
 
 
 def test_stopped_pairs_continue_without_sampling_again(tmp_path, monkeypatch):
-    monkeypatch.setattr("finsweep.trainers.pairs._MOST_PER_ROUND", 4)
+    monkeypatch.setattr("finsweep.trainers.pairs._MOST_AT_ONCE", 4)
     graded = []
 
     class Counting:
@@ -76,3 +67,26 @@ def test_stopped_pairs_continue_without_sampling_again(tmp_path, monkeypatch):
         make(tmp_path, should_stop=lambda: bool(graded))
     assert make(tmp_path) == whole
     assert graded == once
+
+
+class Always:
+    def __init__(self, verdict):
+        self.verdict = verdict
+
+    def accuracy(self, problems, responses):
+        return [Verdict(self.verdict, None, "")] * len(problems)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "trace", "longest", "cause"),
+    [
+        (True, "A trace.", 400, "answered rightly every time.*fewer sft.steps"),
+        (False, None, 400, "never answered rightly"),
+        (True, None, 2, r"every response was cut off\. Raise algo\.max_new_tokens"),
+        (None, None, 400, "the judge could not grade"),
+    ],
+)
+def test_having_no_pairs_is_put_down_to_its_real_cause(pairs_of, verdict, trace, longest, cause):
+    rows = [replace(row, trace=trace) for row in ROWS[:3]]
+    with pytest.raises(UserError, match=rf"^DPO has no pairs\. 3 of 3 problems [^.]*{cause}[^%]*$"):
+        pairs_of(rows, Always(verdict), pairs="sampled", samples=2, max_new_tokens=longest)

@@ -3,12 +3,19 @@ from itertools import count
 import pytest
 import torch
 import transformers
-from support.training import DPO, GRPO, LORA, PPO, TINY, Run, problems, rules, tuned, weights
+from support.training import DPO, GRPO, LORA, PPO, TINY, Run, algo, problems, rules, tuned, weights
 
 from finsweep.errors import Stopped
 
 SHORT = {"steps": 6, "batch": 4, "samples": 4, "max_new_tokens": 32, "lr": 1e-3, "schedule": "linear"}
-ALGOS = {"sft": None, "grpo": GRPO(**SHORT), "ppo": PPO(epochs=3, **SHORT), "dpo": DPO(**SHORT)}
+ALGOS = {
+    "sft": None,
+    "grpo": GRPO(**SHORT),
+    "ppo": PPO(epochs=3, **SHORT),
+    "dpo": DPO(**SHORT),
+    "dpo in rounds": DPO(rounds=3, **SHORT),
+    "rloo": algo("rloo", **SHORT),
+}
 
 
 def train(run, name):
@@ -27,7 +34,7 @@ def test_three_steps_and_three_more_equal_six(name, model, tmp_path):
     first = Run(tmp_path, model, should_stop=lambda: 3 in first.logged)
     with pytest.raises(Stopped, match="after step 3 of 6"):
         train(first, name)
-    assert checkpoints(tmp_path) == ["step-3"]
+    assert checkpoints(tmp_path) == ["step-9" if name == "ppo" else "step-3"]
     second = train(Run(tmp_path, model), name)
 
     assert list(second.logged) == [4, 5, 6]

@@ -215,7 +215,7 @@ def test_an_ungraded_rollout_is_outside_the_baseline_and_counted(baseline, scale
     algo = GRPO(steps=1, batch=1, samples=4, scale_rewards="none", baseline=baseline)
     run = Run(tmp_path, grader=Scripted(True, None, False, False)).rl(algo, problems(), alpha2=0, alpha3=0)
     (batch,) = trainers[0].seen
-    advantages = batch["advantages"][batch["row"].argsort()].tolist()
+    advantages = batch["advantages"][batch["row"].argsort(), 0].tolist()
     assert advantages == pytest.approx([scale * x for x in (2 / 3, 0, -1 / 3, -1 / 3)])
     assert run.logged[1]["train/ungraded"] == 0.25
     assert "25.0% of rollouts could not be graded" in run.stats["notes"][0]

@@ -37,7 +37,7 @@ def watched(seed=0, rank=0, shards=1):
     """The callback on a trainer whose engine answers with each request's seed."""
     llm = SimpleNamespace(generate=lambda prompts, sampling_params: [each.seed for each in sampling_params])
     generation = SimpleNamespace(mode="colocate", llm=llm, tensor_parallel_size=shards, generation_kwargs={})
-    args = SimpleNamespace(seed=seed, process_index=rank)
+    args = SimpleNamespace(seed=seed, process_index=rank, num_iterations=1)
     trainer = SimpleNamespace(vllm_generation=generation, args=args, add_callback=lambda callback: None)
     return VLLMRollouts(trainer, VLLMConfig(max_gap=0.1)), args, generation
 

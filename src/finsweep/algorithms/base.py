@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from finsweep import user_code
 from finsweep.config.algorithm import RLConfig
+from finsweep.config.root import Config
 from finsweep.rewards import Normalisation
 
 if TYPE_CHECKING:
@@ -16,12 +17,18 @@ class Algorithm(RLConfig):
 
     version: ClassVar[int] = 1
     """Raised when one of finsweep's own changes its results. A user's is known by its code."""
-    uses_reward: ClassVar[bool] = True
-    """Whether `reward` can change its training. If not, a response earns 1 when right and 0 when wrong."""
 
     @abstractmethod
     def train(self, training: "Training") -> None:
         """Train the model. Every rank calls this, and does so again after an interruption."""
+
+    def check(self, cfg: Config) -> None:
+        """Called while the sweep is planned, to raise a `UserError` before anything is trained."""
+
+    @property
+    def planned_rollouts(self) -> int | None:
+        """How many it will draw, for the dry run. None where that is known only afterwards."""
+        return None
 
     @property
     def rows_per_problem(self) -> int:

@@ -1,14 +1,15 @@
 """An advantage or an objective as a setting: a function, and the values that it is called with."""
 
 import inspect
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from collections.abc import Collection
+from typing import Any, Self
 
 from pydantic import ConfigDict, Field
 
 from finsweep import user_code
 from finsweep.config.base import Section
+from finsweep.errors import UserError
+from finsweep.trainers.records import PlugIn
 
 
 class Function(Section):
@@ -37,6 +38,20 @@ class Function(Section):
         named = (p for p in self.parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
         return {p.name for p in named if p.default is p.empty} - self.settings.keys()
 
-    def bound(self, algo: Section) -> Callable[[Any], Any]:
-        from_algo = {name: getattr(algo, name) for name in self.asks_for}
-        return partial(user_code.load(self.target), **from_algo, **self.settings)
+    def completed(self, key: str, available: Collection[str]) -> Self:
+        """With the function's own defaults spelt out, once it is known that it can be called."""
+        names = [p.name for p in self.parameters]
+        takes_any = any(p.kind == p.VAR_KEYWORD for p in self.parameters)
+        for name in () if takes_any else self.settings.keys() - names:
+            raise UserError(
+                f"{self.target} has no parameter '{name}', which {key}.{name} would set. "
+                f"It has: {', '.join(names) or 'none'}."
+            )
+        for name in self.asks_for - set(available):
+            raise UserError(f"{self.target} needs a value for '{name}'. Set {key}.{name}.")
+        defaults = {p.name: p.default for p in self.parameters if isinstance(p.default, int | float | str)}
+        return self.model_copy(update=defaults | self.settings)
+
+    def bound(self, algo: Section) -> PlugIn:
+        settings = {name: getattr(algo, name) for name in self.asks_for} | self.settings
+        return PlugIn(self.target, user_code.load(self.target), settings, "beta" in self.asks_for)

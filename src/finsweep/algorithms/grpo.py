@@ -43,6 +43,8 @@ class GRPO(OnPolicy):
     """Token losses are divided by their response's length, by `max_new_tokens`, or by the batch's tokens."""
     mask_cut_off: bool = False
     """Leave cut-off responses out of the loss."""
+    dynamic_sampling: Annotated[bool, KeyedIfChanged] = False
+    """Update only once `batch` groups have gathered that each hold a right and a wrong answer."""
 
     @model_validator(mode="after")
     def _baseline_matters(self) -> Self:
@@ -52,11 +54,13 @@ class GRPO(OnPolicy):
 
     @property
     def normalisation(self) -> Normalisation:
+        if self.advantage != _OWN_ADVANTAGE:
+            return "none"
         return "standardise" if self.scale_rewards == "group" else "centre"
 
     @property
     def ignores_reward_scale(self) -> bool:
-        return self.scale_rewards != "none"
+        return self.advantage == _OWN_ADVANTAGE and self.scale_rewards != "none"
 
     def trl_arguments(self) -> dict[str, Any]:
         return super().trl_arguments() | {
@@ -65,7 +69,8 @@ class GRPO(OnPolicy):
         }
 
     def train(self, training: "Training") -> None:
-        from finsweep.trainers.on_policy import train_on_policy
+        from finsweep.trainers.dynamic_sampling import DynamicSamplingTrainer
+        from finsweep.trainers.on_policy import PolicyTrainer, train_on_policy
 
-        functions: Any = {"advantage": self.advantage.bound(self), "objective": self.objective.bound(self)}
-        train_on_policy(training, self.trl_arguments(), self.normalisation, **functions)
+        trainer = DynamicSamplingTrainer if self.dynamic_sampling else PolicyTrainer
+        train_on_policy(training, self.trl_arguments(), self.normalisation, trainer, **self.plug_ins())

@@ -2,17 +2,23 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from finsweep.algorithms.base import Algorithm
 from finsweep.algorithms.function import Function
 from finsweep.config.base import KeyedIfChanged
-from finsweep.trainers.records import Tokens
+from finsweep.config.root import Config
+from finsweep.rewards import weights
+from finsweep.trainers.records import PlugIn, Tokens, zero_without_advantage
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+_FUNCTIONS = ("advantage", "objective")
+_ONLY_FOR_FUNCTIONS = {"clip", "clip_high", "ratio", "baseline", "scale_rewards"}
 
+
+@zero_without_advantage
 def clipped(tokens: Tokens, clip: float, clip_high: float | None, ratio: str) -> "Tensor":
     """PPO's objective: a token stops gaining once its probability has moved far enough the right way."""
     log_ratio = tokens.new - tokens.old
@@ -36,6 +42,50 @@ class OnPolicy(Algorithm):
     """A separate upper clip; null is `clip`."""
     ratio: Literal["token", "sequence"] = "token"
     """Whether the probability ratio is taken per token or per response."""
+
+    @field_validator(*_FUNCTIONS, check_fields=False)
+    @classmethod
+    def _can_be_called(cls, function: Function, info: ValidationInfo) -> Function:
+        return function.completed(f"algo.{info.field_name}", cls.model_fields)
+
+    @classmethod
+    def setting_names(cls, values: dict[str, Any]) -> set[str]:
+        names = super().setting_names(values) - _ONLY_FOR_FUNCTIONS
+        for role in cls.model_fields.keys() & _FUNCTIONS:
+            given = values.get(role)
+            target = given.get("_target_") if isinstance(given, dict) else None
+            function = Function(target=str(target)) if target else cls.model_fields[role].default
+            names |= function.asks_for & cls.model_fields.keys()
+            own = {p.name for p in function.parameters} if target else set()
+            names |= {f"{role}.{name}" for name in own | {"_target_"}}
+        return names
+
+    def identity(self) -> dict[str, Any]:
+        """The optimiser's steps tell this from a stored stage whose `steps` counted those."""
+        return super().identity() | ({"optimiser_steps": self.steps * self.epochs} if self.epochs > 1 else {})
+
+    def plug_ins(self) -> dict[str, Any]:
+        return {role: getattr(self, role).bound(self) for role in _FUNCTIONS if hasattr(self, role)}
+
+    def check(self, cfg: Config) -> None:
+        """Try a user's functions on made-up rollouts. Ours are tested, and torch is slow to import."""
+        theirs: dict[str, PlugIn] = {
+            role: f for role, f in self.plug_ins().items() if not f.name.startswith("finsweep.")
+        }
+        if theirs:
+            from finsweep.trainers import checks
+
+            if "advantage" in theirs:
+                parts = weights(self.reward_in_use(cfg.reward))
+                checks.try_advantage(
+                    theirs["advantage"], (self.batch, self.samples), parts, self.max_new_tokens
+                )
+            if "objective" in theirs:
+                checks.try_objective(theirs["objective"], has_reference=self.beta > 0)
+
+    @property
+    def planned_rollouts(self) -> int:
+        return self.steps * self.batch * self.samples
 
     @property
     def rows_per_problem(self) -> int:

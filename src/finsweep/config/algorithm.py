@@ -3,13 +3,13 @@
 import inspect
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
 from finsweep import user_code
 from finsweep.config.base import KeyedIfChanged, Section
-from finsweep.config.training import Optimised
+from finsweep.config.training import Optimised, RewardConfig
 from finsweep.errors import UserError
 
 
@@ -21,12 +21,20 @@ class AlgoConfig(Section):
     target: Annotated[str | None, KeyedIfChanged] = Field(None, alias="_target_")
     """An algorithm's class, as `package.module.Name`, in place of the one that `name` stands for."""
 
+    @classmethod
+    def setting_names(cls, values: dict[str, Any]) -> set[str]:
+        """The keys under `algo` that have an effect, given the `values` that it is set to."""
+        return {field.alias or name for name, field in cls.model_fields.items()}
+
 
 class RLConfig(Optimised, AlgoConfig):
     """What every algorithm that trains sets."""
 
+    uses_reward: ClassVar[bool] = True
+    """Whether `reward` can change its training. If not, a response earns 1 when right and 0 when wrong."""
+
     steps: int = Field(gt=0)
-    """Optimiser steps."""
+    """Batches of `batch` problems. On policy, each is drawn afresh and serves `epochs` optimiser steps."""
     samples: int = Field(8, ge=2)
     """Responses drawn per problem: a group of rollouts, or DPO's tries at finding a wrong answer."""
     temperature: float = Field(1.0, gt=0)
@@ -39,6 +47,9 @@ class RLConfig(Optimised, AlgoConfig):
     """Score dev at the start, at the end and every so many steps; 0 never does."""
     dev_problems: int = Field(gt=0)
     """The most dev problems that are scored."""
+
+    def reward_in_use(self, reward: RewardConfig) -> RewardConfig:
+        return reward if self.uses_reward else RewardConfig(alpha2=0, alpha3=0, alpha4=0)
 
 
 def algorithm_class(values: dict[str, Any]) -> type[AlgoConfig]:

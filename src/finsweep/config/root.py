@@ -1,5 +1,6 @@
 """The whole config of one run."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -22,7 +23,7 @@ from finsweep.config.data import Benchmarks, DataConfig, LanguageRule
 from finsweep.config.launch import LaunchConfig
 from finsweep.config.llm import Endpoint, JudgeConfig
 from finsweep.config.sampling import Sampling
-from finsweep.config.training import ModelConfig, PromptConfig, RewardConfig, SFTConfig
+from finsweep.config.training import MOST_PASSES, ModelConfig, PromptConfig, RewardConfig, SFTConfig
 from finsweep.config.workflow import Workflow
 
 
@@ -102,7 +103,7 @@ class Config(Section):
     language: LanguageRule = "all"
     """The language of RL data: any, the benchmarks' own, not theirs, or a fixed one."""
     limit: int | None = Field(None, gt=0)
-    """The most problems per split, for a quick trial."""
+    """The most problems per split, for a quick trial. It shortens the default steps to match."""
     sft: SFTConfig = Field(default_factory=dict, validate_default=True)
     algo: SerializeAsAny[AlgoConfig] = Field({"name": "grpo"}, validate_default=True)
     reward: RewardConfig = RewardConfig()
@@ -129,7 +130,7 @@ class Config(Section):
         defaults = info.data.get("model", ModelConfig()).defaults("sft")
         if given.get("steps") or given.get("epochs"):
             defaults |= {"steps": None, "epochs": None}
-        return _filled(given, defaults)
+        return _within_limit(validate(SFTConfig, _filled(given, defaults), "sft"), "sft", given, info)
 
     @field_validator("algo", mode="before")
     @classmethod
@@ -138,7 +139,8 @@ class Config(Section):
             return given
         kind, defaults = algorithm_class(given), info.data.get("model", ModelConfig()).defaults("rl")
         required = {name for name, field in kind.model_fields.items() if field.is_required()}
-        return validate(kind, _filled(given, {k: v for k, v in defaults.items() if k in required}), "algo")
+        algo = validate(kind, _filled(given, {k: v for k, v in defaults.items() if k in required}), "algo")
+        return _within_limit(algo, "rl", given, info)
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -152,3 +154,11 @@ class Config(Section):
 
 def _filled(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
     return given | {name: value for name, value in defaults.items() if given.get(name) is None}
+
+
+def _within_limit(settings: Any, stage: str, given: dict[str, Any], info: ValidationInfo) -> Any:
+    limit = info.data.get("limit")
+    if not limit or given.get("steps") or not getattr(settings, "steps", None):
+        return settings
+    enough = math.ceil(MOST_PASSES[stage] * limit / settings.batch)
+    return settings.model_copy(update={"steps": min(settings.steps, enough)})

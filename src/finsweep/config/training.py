@@ -29,6 +29,10 @@ LEARNING_RATES = {
 }
 
 
+MOST_PASSES = {"sft": 3, "rl": 1}
+"""Under `limit`, the default steps make no more passes than this over so few problems."""
+
+
 class TinyConfig(Section):
     """The shape of the random-weight model that `model.name=tiny` builds."""
 
@@ -90,7 +94,7 @@ class Optimised(Section):
     lr: float = Field(gt=0)
     """The peak learning rate of AdamW."""
     batch: int = Field(gt=0)
-    """Problems per optimiser step, over all devices."""
+    """Problems per step, over all devices."""
     schedule: Literal["constant", "linear", "cosine"] = "constant"
     """How the learning rate falls after the warm-up."""
     warmup: float = Field(0.0, ge=0, lt=1)
@@ -104,6 +108,8 @@ class Optimised(Section):
 class SFTConfig(Optimised):
     """Supervised fine-tuning on the response only."""
 
+    skip: Annotated[bool, Unkeyed] = False
+    """Start RL from the model itself, as `sft=none` does."""
     steps: int | None = Field(None, gt=0)
     """Optimiser steps."""
     schedule: Literal["constant", "linear", "cosine"] = "linear"

@@ -45,7 +45,7 @@ def check_installed(launch: LaunchConfig) -> None:
 
 def batches(cfg: Config) -> dict[str, int]:
     """The rows of an optimiser step in each training stage, by the settings that give them."""
-    algo, rows = cfg.algo, {f"sft.batch={cfg.sft.batch}": cfg.sft.batch}
+    algo, rows = cfg.algo, {} if cfg.sft.skip else {f"sft.batch={cfg.sft.batch}": cfg.sft.batch}
     if isinstance(algo, Algorithm):
         each = algo.rows_per_problem
         rows[f"algo.batch={algo.batch}" + f" times algo.samples={each}" * (each > 1)] = algo.batch * each

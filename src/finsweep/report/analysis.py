@@ -15,6 +15,7 @@ class Analysis:
     study: Study
     sweep: Sweep
     curves: pd.DataFrame
+    costs: pd.DataFrame
     baseline: str
     scores: pd.DataFrame
     comparisons: pd.DataFrame
@@ -30,7 +31,9 @@ def analyse(source: Source, baseline: str | None = None, family: str | None = No
     study, sweep = Study(source.results), source.sweep
     baseline = choose_baseline(study, sweep, baseline)
     comparisons = comparison_table(study, choose_pairs(study, sweep, baseline, family or sweep.family))
+    starts = {name: run.start for run in sweep.runs if run.start for name in (run.method, run.parent) if name}
     labels = method_labels(
-        [*study.methods, *(run.method for run in sweep.runs), *source.curves["method"].unique()]
+        [*study.methods, *(run.method for run in sweep.runs), *source.curves["method"].unique()], starts
     )
-    return Analysis(study, sweep, source.curves, baseline, score_table(study), comparisons, labels)
+    costs = source.costs[source.costs["method"].isin(study.methods)]
+    return Analysis(study, sweep, source.curves, costs, baseline, score_table(study), comparisons, labels)

@@ -70,9 +70,9 @@ def choose_pairs(study: Study, sweep: Sweep, baseline: str, family: str) -> list
     others = [method for method in study.methods if method != baseline]
     if family == "all_pairs":
         return [(later, earlier) for earlier, later in combinations([baseline, *others], 2)]
-    parents = {run.method: run.parent for run in sweep.runs if run.parent in study.methods}
-    if baseline.split()[0] != "sft":
-        parents = {}
+    parents = {run.method: run.parent for run in sweep.runs if run.parent and run.parent in study.methods}
+    if (head := baseline.split()[0]) != "sft":  # Runs with no SFT start from a base model.
+        parents = {m: parent for m, parent in parents.items() if parent.split()[0] == head == "base"}
     return [(m, parent if (parent := parents.get(m)) and parent != m else baseline) for m in others]
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from finsweep.report.analysis import Analysis
 from finsweep.report.comparison import omnibus
+from finsweep.report.costs import unequal_work
 from finsweep.report.formatting import benchmark_label, counted, in_sentence, listing, p_value, points, span
 from finsweep.report.study import AVERAGE, untrained
 
@@ -14,7 +15,8 @@ SPELLED_OUT = 4
 
 
 def finding(analysis: Analysis) -> str:
-    return " ".join(_finding(analysis, scope) for scope in analysis.headline)
+    sentences = [_finding(analysis, scope) for scope in analysis.headline]
+    return " ".join(filter(None, [*sentences, unequal_work(analysis.costs, analysis.labels)]))
 
 
 def _finding(analysis: Analysis, scope: str) -> str:

@@ -1,11 +1,20 @@
 """How names and numbers are written, the same in every output."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
-METHODS = {"base": "Base", "sft": "SFT", "grpo": "GRPO", "ppo": "PPO", "dpo": "DPO"}
+METHODS = {
+    name: name.upper()
+    for name in ("sft", "grpo", "ppo", "dpo", "dapo", "gspo", "rloo", "cispo", "sapo", "gdpo", "rft", "ipo")
+} | {
+    "base": "Base",
+    "dr_grpo": "Dr. GRPO",
+    "reinforce_pp": "REINFORCE++",
+    "ppo_huatuo": "HuatuoGPT-o1's PPO",
+    "iterative_dpo": "Iterative DPO",
+}
 BENCHMARKS = {
     "accuracy": "Accuracy",
     "average": "Average",
@@ -30,24 +39,30 @@ BENCHMARKS = {
 NOTHING = "–"
 
 
-def method_labels(methods: Iterable[str]) -> dict[str, str]:
+def method_labels(methods: Iterable[str], starts: Mapping[str, str] | None = None) -> dict[str, str]:
     """`grpo reward.alpha2=0.5` reads `GRPO, α2 = 0.5`. An untrained model goes by its own name.
 
-    Names that would then collide stay as they are.
+    `starts` names the model that a method is, or is trained from, where there is no SFT. Names that would
+    then collide stay as they are.
     """
-    labels = {method: _label(method) for method in methods}
+    labels = {method: _label(method, (starts or {}).get(method)) for method in methods}
     taken = list(labels.values())
     return {method: label if taken.count(label) == 1 else method for method, label in labels.items()}
 
 
-def _label(method: str) -> str:
+def _label(method: str, start: str | None) -> str:
     head, *settings = re.split(r" (?=[\w.+/]+=)", method)
     if head == "base" and settings and (model := re.fullmatch(r"model\.name=(?:.*/)?(.+)", settings[0])):
         head, settings = model[1], settings[1:]
+        start = None
     words = [METHODS.get(head, head)]
-    for setting in settings:
+    if start:
+        words = [start if head == "base" else f"{start} + {words[0]}"]
+    elif "sft=default" in settings and head != "sft":
+        words = [f"SFT + {words[0]}"]
+    for setting in (setting for setting in settings if setting not in ("sft=default", "sft=none")):
         key, _, value = setting.partition("=")
-        key = re.sub(r"^(algo|reward)\.(?!name$)|\.name$", "", key)
+        key = re.sub(r"^(algo|reward)\.(?!name$|_target_$)|\.(name|_target_)$", "", key)
         words.append(f"{re.sub(r'^alpha(?=[0-9])', 'α', key).replace('_', ' ').replace('.', ' ')} = {value}")
     return ", ".join(words)
 

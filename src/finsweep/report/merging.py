@@ -29,7 +29,7 @@ def _digests(results: pd.DataFrame) -> pd.Series:
 
 
 def _rename(source: Source, names: Mapping[str, str]) -> None:
-    for table in (source.results, source.curves):
+    for table in (source.results, source.curves, source.costs):
         table["method"] = table["method"].replace(names)
     for run in source.sweep.runs:
         run.method, run.parent = names.get(run.method, run.method), names.get(run.parent or "", run.parent)

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from finsweep.report import findings, health, tables
 from finsweep.report.analysis import Analysis
 from finsweep.report.browser import browser_data, script_json
+from finsweep.report.costs import cost_grid
 from finsweep.report.figures import Drawn
 from finsweep.report.formatting import NOTHING, benchmark_label, counted, points
 from finsweep.report.grid import MARKS, Cell, Grid
@@ -39,6 +40,7 @@ def write_page(analysis: Analysis, figures: list[Drawn], out: Path) -> Path:
         cochran=findings.cochran(analysis),
         scores=tables.score_grid(analysis),
         differences=tables.difference_grid(analysis),
+        costs=cost_grid(analysis.costs, analysis.labels),
         health=health.health_grid(analysis),
         figures={figure.name: {"src": _image(figure.svg), "caption": figure.caption} for figure in figures},
         sections=[_section(section) for section in analysis.sweep.sections],

@@ -17,7 +17,9 @@ class RunRecord(BaseModel):
     state: str = "done"
     varied: dict[str, Any] = {}
     parent: str | None = None
-    """The method of the SFT run that this one started from."""
+    """The method of the run that this one started from."""
+    start: str | None = None
+    """The name of the model that it started from, where no SFT came between."""
     config: Path | None = None
     checkpoint: str | None = None
     cost: dict[str, float | None] = {}
@@ -57,5 +59,6 @@ class Source:
     results: pd.DataFrame
     sweep: Sweep = field(default_factory=Sweep)
     curves: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CURVE_COLUMNS))
+    costs: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["method", "seed"]))
     read_as: list[str] = field(default_factory=list)
     """How foreign columns were understood."""

@@ -32,10 +32,12 @@ def load(inputs: Sequence[Path], columns: Mapping[str, str]) -> Source:
         distinct = len({path.name for path in folders}) == len(folders)
         reconcile({path.name if distinct else str(path): source for path, source in folders.items()})
     curves = [source.curves for source in sources if len(source.curves)] or [sources[0].curves]
+    costs = [source.costs for source in sources if len(source.costs)] or [sources[0].costs]
     return Source(
         pd.concat([source.results for source in sources], ignore_index=True),
         _one_sweep([source.sweep for source in folders.values()], Path(inputs[0]).resolve().stem),
         pd.concat(curves, ignore_index=True),
+        pd.concat(costs, ignore_index=True).drop_duplicates(["method", "seed"]),
         list(dict.fromkeys(line for source in sources for line in source.read_as)),
     )
 
@@ -94,6 +96,8 @@ def _folder(folder: Path, columns: Mapping[str, str]) -> Source:
     source = _file(folder / "results.parquet", columns)
     if (folder / "curves.parquet").exists():
         source.curves = _parquet(folder / "curves.parquet").reindex(columns=CURVE_COLUMNS)
+    if (folder / "costs.parquet").exists():
+        source.costs = _parquet(folder / "costs.parquet")
     if (record := folder / "sweep.json").exists():
         try:
             source.sweep = Sweep.model_validate_json(record.read_bytes())

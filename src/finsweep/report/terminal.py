@@ -4,6 +4,7 @@ import textwrap
 
 from finsweep.report import findings, health, tables
 from finsweep.report.analysis import Analysis
+from finsweep.report.costs import cost_grid
 from finsweep.report.formatting import benchmark_label, counted, listing, printable
 from finsweep.report.grid import to_terminal
 from finsweep.report.study import AVERAGE
@@ -24,6 +25,8 @@ def summary(analysis: Analysis) -> str:
         blocks.append(f"{title}\n{to_terminal(tables.terminal_grid(analysis, first.benchmark))}")
     if analysis.comparisons.duplicated(["method", "benchmark"]).any():
         blocks.append(f"Other pairs\n{to_terminal(tables.pair_grid(analysis))}")
+    if (costs := cost_grid(analysis.costs, analysis.labels)).rows and analysis.costs["problems"].any():
+        blocks.append(f"Work per run\n{to_terminal(costs)}")
     method = [f"{tables.tests(analysis)} {tables.legend(analysis)}", *findings.cochran(analysis)]
     notes = [f"- {line}" for line in (*findings.caveats(analysis), *health.warnings(analysis))]
     blocks += ["\n".join(map(_wrap, lines)) for lines in (method, notes, [findings.finding(analysis)])]

@@ -1,7 +1,7 @@
 """What every stage of a run has, and the records that stages are planned from."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import ClassVar, Self
@@ -12,11 +12,15 @@ from finsweep.stages.context import Context
 from finsweep.store import Record, Stage, Store, digest
 
 
+@dataclass(frozen=True)
 class RunStage(Stage, ABC):
     """A subclass has a `plan`, which gives its inputs, and a `make`."""
 
+    planned_work: dict[str, int] = field(default_factory=dict, compare=False)
+    """Those counts of `costs.parquet` that are known before it runs."""
+
     runs_model: ClassVar[bool] = False
-    """Whether it needs a process of its own on a GPU, to hand all the memory back afterwards."""
+    """Whether it is part of training. On a GPU it gets its own process, which hands the memory back."""
     trains: ClassVar[bool] = False
     """Whether it runs on all of a job's ranks, logs a curve and leaves a `model/`."""
     any_job_makes: ClassVar[bool] = False
@@ -29,8 +33,9 @@ class RunStage(Stage, ABC):
         return cls.__module__.rpartition(".")[2]
 
     @classmethod
-    def new(cls, label: str, inputs: Record, **reads: Path | None) -> Self:
-        return cls(cls.kind_name(), label, inputs, {role: str(path) for role, path in reads.items() if path})
+    def new(cls, label: str, inputs: Record, work: Record | None = None, **reads: Path | None) -> Self:
+        known = {unit: count for unit, count in (work or {}).items() if count is not None}
+        return cls(cls.kind_name(), label, inputs, {role: str(p) for role, p in reads.items() if p}, known)
 
     @property
     def imports(self) -> list[str]:

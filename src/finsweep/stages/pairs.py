@@ -24,12 +24,14 @@ class Pairs(TrainingStage):
     def plan(cls, cfg: Config, start: Checkpoint, rows: Rows, settings: Record) -> Self:
         sampled = settings["pairs"] == "sampled" or (settings["pairs"] == "auto" and not rows.paired)
         inputs = training_inputs(cfg, start, rows) | {"version": cls.version, "algo": settings}
-        return cls.new(
-            "pairs", inputs | (grader_inputs(cfg) if sampled else {}), model=start.folder, problems=rows.path
+        work = {"problems": 0, "trained_tokens": 0} | (
+            {} if sampled else {"rollouts": 0, "generated_tokens": 0}
         )
+        inputs |= grader_inputs(cfg) if sampled else {}
+        return cls.new("pairs", inputs, work, model=start.folder, problems=rows.path)
 
     def train(self, training: "Training", context: Context) -> None:
         from finsweep.trainers.pairs import make_pairs
 
-        training.grader = context.grader()
+        training.grader, training.only_draws = context.grader(), True
         write_json(training.session.work / FILE, make_pairs(training, self.inputs["algo"]["pairs"]))

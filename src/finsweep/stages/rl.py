@@ -8,6 +8,7 @@ from finsweep.algorithms import Algorithm
 from finsweep.config.root import Config
 from finsweep.data import load_problems
 from finsweep.disk import read_json
+from finsweep.errors import UserError
 from finsweep.stages import pairs
 from finsweep.stages.base import Checkpoint, Rows, grader_inputs, training_inputs
 from finsweep.stages.context import Context
@@ -25,6 +26,7 @@ class RL(TrainingStage):
     ) -> Self:
         algo = cfg.algo
         assert isinstance(algo, Algorithm)
+        algo.check(cfg)
         inputs = training_inputs(cfg, start, rows) | {
             "algo": algo.identity(),
             "version": algo.version,
@@ -37,7 +39,8 @@ class RL(TrainingStage):
             own = {"version": rewards.VERSION, "code": user_code.digests(cfg.reward.model_dump())}
             inputs["reward"] = cfg.reward.identity() | own
         made = Store(cfg.store).path(paired) / pairs.FILE if paired else None
-        return cls.new(label, inputs, model=start.folder, problems=rows.path, dev=dev.path, pairs=made)
+        work = {"problems": algo.steps * algo.batch, "rollouts": algo.planned_rollouts}
+        return cls.new(label, inputs, work, model=start.folder, problems=rows.path, dev=dev.path, pairs=made)
 
     def train(self, training: "Training", context: Context) -> None:
         assert isinstance(training.algo, Algorithm)
@@ -45,3 +48,7 @@ class RL(TrainingStage):
         if "pairs" in self.reads:
             training.pairs = read_json(Path(self.reads["pairs"]))
         training.algo.train(training)
+        if "steps" not in training.result:
+            raise UserError(
+                f"{training.algo.target}.train trained nothing. Call training.minimise or training.fit."
+            )

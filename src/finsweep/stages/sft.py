@@ -17,7 +17,12 @@ class SFT(TrainingStage):
     @classmethod
     def plan(cls, cfg: Config, base: Checkpoint, rows: Rows) -> Self:
         inputs = training_inputs(cfg, base, rows) | {"version": cls.version, "sft": cfg.sft.identity()}
-        return cls.new("sft", inputs, model=base.folder, problems=rows.path)
+        work = {
+            "problems": cfg.sft.steps and cfg.sft.steps * cfg.sft.batch,
+            "rollouts": 0,
+            "generated_tokens": 0,
+        }
+        return cls.new("sft", inputs, work, model=base.folder, problems=rows.path)
 
     def train(self, training: "Training", context: Context) -> None:
         from finsweep.trainers.sft import train_sft

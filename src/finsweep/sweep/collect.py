@@ -10,7 +10,10 @@ from filelock import FileLock
 from finsweep.disk import replacing
 from finsweep.launch.job import Job
 from finsweep.stages.answers import Answers
+from finsweep.stages.base import RunStage
+from finsweep.stages.sft import SFT
 from finsweep.sweep import unused_weights
+from finsweep.sweep.costs import costs, own_stages
 from finsweep.sweep.manifest import Manifest
 from finsweep.sweep.wandb_summary import summary
 
@@ -24,8 +27,10 @@ def finish(out: Path) -> str:
         jobs = manifest.load_jobs(out)
         scored = [job for job in jobs if job.is_scored()]
         manifest.model_copy(
-            update={"runs": [_run(job, job in scored, _inherited(job, jobs)) for job in jobs]}
+            update={"runs": [_run(job, job in scored, own_stages(job, jobs)) for job in jobs]}
         ).save(out)
+        with replacing(out / "costs.parquet") as scratch:
+            costs(jobs, manifest.trials).to_parquet(scratch, index=False)
         if not scored:
             (out / "results.parquet").unlink(missing_ok=True)
             (out / "report" / "index.html").unlink(missing_ok=True)
@@ -57,21 +62,15 @@ def _write_tables(out: Path, jobs: Sequence[Job]) -> None:
             )
 
 
-def _inherited(job: Job, jobs: Sequence[Job]) -> set[str]:
-    """The keys of the stages that belong to the run which `job` starts from."""
-    return {
-        s.key for other in jobs if (other.method, other.seed) == (job.parent, job.seed) for s in other.stages
-    }
-
-
-def _run(job: Job, scored: bool, inherited: set[str]) -> dict[str, Any]:
+def _run(job: Job, scored: bool, own_ones: list[RunStage]) -> dict[str, Any]:
     store = job.store
     records = {stage.key: store.record(stage) for stage in job.stages if store.has(stage)}
-    own = [record for key, record in records.items() if key not in inherited]
+    own = [records[stage.key] for stage in own_ones if stage.key in records]
     return {
         "method": job.method,
         "seed": job.seed,
         "parent": job.parent,
+        "start": Path(job.settings["model"]["name"]).name if job.parent and not job.of(SFT) else None,
         "state": "done" if scored else "failed",
         "varied": job.varied,
         "config": str(job.folder.relative_to(job.out) / "config.yaml"),

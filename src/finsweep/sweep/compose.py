@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -78,12 +79,28 @@ class Composer:
         if not points:
             raise UserError("The sweep has no arms.")
         # A setting of one of the sweep's algorithms passes the others by.
-        own = [_algo_keys(self._compose(point)[0]) for point in points]
+        own = [self._algo_keys(point) for point in points]
         known = set().union(*own)
-        return [
+        arms = [
             self._arm([override for override in point if override.key_or_group not in known - keys])
             for point, keys in zip(points, own, strict=True)
         ]
+        for arm in arms:
+            for key in {
+                f"algo.{name}" for name in type(arm.config.algo).model_fields
+            } & arm.choices.keys() - known:
+                raise UserError(f"{key} has no effect on {arm.choices['algo']} with these settings.")
+        return arms
+
+    def _algo_keys(self, overrides: Sequence[Override]) -> set[str]:
+        """The settings that the chosen algorithm obeys."""
+        tree = OmegaConf.create({"algo": self._compose(overrides)[0].get("algo") or {}})
+        for override in overrides:
+            if override.key_or_group.startswith("algo.") and not override.is_delete():
+                with suppress(OmegaConfBaseException):  # `_arm` reports it.
+                    _apply(tree, override)
+        values: Any = OmegaConf.to_container(tree.algo)
+        return {f"algo.{name}" for name in algorithm_class(values).setting_names(values)}
 
     def _arm(self, overrides: Sequence[Override]) -> Arm:
         groups, hydra = self._compose(overrides)
@@ -96,6 +113,8 @@ class Composer:
             values: Any = OmegaConf.to_container(tree, resolve=True, throw_on_missing=True)
         except OmegaConfBaseException as error:
             raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+        if target := choices.get("algo._target_"):  # It replaces the chosen algorithm, and so its name.
+            choices["algo"] = str(target).replace(":", ".").rpartition(".")[2].lower()
         given = frozenset(key for key, value in flatten(values).items() if value is not None)
         return Arm(validate(Config, self._with_teachers_workflow(values)), choices, given)
 
@@ -156,11 +175,6 @@ def read_yaml(path: Path) -> Any:
 
 def is_sweep_wide(key: str) -> bool:
     return key.startswith(("hydra", "launch", "wandb")) or key in ("out", "store", "dry_run")
-
-
-def _algo_keys(tree: DictConfig) -> set[str]:
-    chosen = OmegaConf.select(tree, "algo") or {}
-    return {f"algo.{name}" for name in algorithm_class(dict(chosen)).model_fields}
 
 
 def _axis(override: Override, multirun: bool) -> list[str]:

@@ -11,6 +11,7 @@ from finsweep import data
 from finsweep.prompts import Encoder, TooLong
 from finsweep.records import Problem
 from finsweep.store import Store, digest
+from finsweep.sweep.costs import costs
 from finsweep.sweep.plan import Plan, plan
 from finsweep.sweep.prepare import Prepared, Preparer
 from finsweep.sweep.request import Request
@@ -35,6 +36,7 @@ def dry_run(request: Request) -> int:
             iter(preparer.corpora.told.values()),
             _problems(planned, preparer),
             _example(planned, preparer),
+            _work(planned),
             _gap(request, planned),
             executor.preview(planned.jobs),
             _unchecked(planned),
@@ -127,6 +129,18 @@ def _rendered(encoder: Encoder, problem: Problem) -> str:
             f"{prompt[:half]}\n(... {len(prompt) - 2 * half:,} characters not shown ...)\n{prompt[-half:]}"
         )
     return f"{prompt}⟦{target}⟧"
+
+
+def _work(planned: Plan) -> Iterator[str]:
+    from finsweep.report.costs import cost_grid, unequal_work
+    from finsweep.report.formatting import method_labels
+    from finsweep.report.grid import to_terminal
+
+    table = costs(planned.jobs, {}, planned=True)[["method", "problems", "rollouts"]]
+    labels = method_labels(table["method"])
+    if (grid := cost_grid(table, labels)).rows:
+        yield "Work per run" + " (a dash is known only once it has run)" * bool(table.isna().any(axis=None))
+        yield from filter(None, [to_terminal(grid), unequal_work(table, labels)])
 
 
 def _gap(request: Request, planned: Plan) -> Iterator[str]:

@@ -22,6 +22,8 @@ class Manifest(BaseModel):
     notes: list[str] = []
     published: dict[str, Any] | None = None
     sections: list[dict[str, Any]] = []
+    trials: dict[str, int] = {}
+    """By method, the trials of the search that chose its settings."""
     jobs: list[str]
     """The names of the folders in `jobs/`, parents first."""
     runs: list[dict[str, Any]] = []

@@ -97,7 +97,9 @@ def _check_comparable(runs: Sequence[Run]) -> None:
 
 def varied_keys(arms: Sequence[Arm]) -> list[str]:
     keys = dict.fromkeys(key for arm in arms for key in arm.choices if key not in ("algo", "seed"))
-    return [key for key in keys if len({_choice(arm, key) for arm in arms}) > 1]
+    # A function that is typed in makes another algorithm of it, which must not pass for the usual one.
+    typed_in = ("algo.advantage._target_", "algo.objective._target_")
+    return [key for key in keys if key in typed_in or len({_choice(arm, key) for arm in arms}) > 1]
 
 
 def _name(runs: Sequence[Run], keys: list[str]) -> None:

@@ -72,6 +72,10 @@ def read_request(verb: str, words: Sequence[str], *, multirun: bool, folders: Se
     seeds = [f"seed={','.join(map(str, study.seeds))}"] if study.seeds else []
     shared = [*study.overrides, *seeds]
     arms = composer.arms(*([*shared, *own, *typed] for own in study.arms), multirun=multirun or bool(name))
+    if verb == "train" and all(arm.config.sft.skip and arm.config.algo.name == "sft" for arm in arms):
+        raise UserError(
+            "algo=sft with sft=none would train nothing. To score a model as it is: finsweep eval."
+        )
     what = [word for word in words if not word.lstrip("+~").startswith(_HOW_NOT_WHAT)]
     title = Path(name).stem if name else "-".join(what if verb == "train" else [verb, *what]) or verb
     folder = f"{slug(title, 48).replace(',', '-').replace('=', '-')}-{digest([verb, sorted(what)])[:6]}"

@@ -44,7 +44,7 @@ class Run:
             folder=folder,
             settings=self.arm.config.model_dump(mode="json"),
             varied=self.varied,
-            parent=self.parent.method if self.parent and self.parent.parent else None,
+            parent=self.parent.method if self.parent and self.name != "sft" else None,
             data=[part.stage for part in self.data],
             stages=self.stages,
             borrowed={key: maker for key, maker in own.items() if maker != folder.name},

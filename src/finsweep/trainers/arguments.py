@@ -53,7 +53,7 @@ def arguments(
         "pad_to_multiple_of": None,
         "dataloader_pin_memory": False,
         "ddp_find_unused_parameters": False,
-        "logging_steps": 1,
+        "logging_steps": own.get("num_iterations", 1),
         "logging_nan_inf_filter": False,
         "save_strategy": "no",
         "report_to": "none",

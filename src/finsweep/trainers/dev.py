@@ -7,8 +7,6 @@ from itertools import chain
 from statistics import fmean
 from typing import Any
 
-from trl.models.utils import unwrap_model_for_generation
-
 from finsweep.config.algorithm import RLConfig
 from finsweep.config.sampling import Sampling
 from finsweep.grading import Grader
@@ -17,7 +15,8 @@ from finsweep.models.generation import Engine
 from finsweep.prompts import Encoder
 from finsweep.records import Problem
 from finsweep.rewards import judged
-from finsweep.trainers.distributed import together
+from finsweep.trainers.distributed import own_share, together
+from finsweep.trainers.drop_in import gathered_policy
 from finsweep.trainers.rows import shuffled
 
 
@@ -42,10 +41,8 @@ class Dev:
         every = self.algo.dev_every
         if not self.problems or not every or (step % every and step != self.algo.steps):
             return {}
-        args = self.trainer.args
-        mine = self.problems[args.process_index :: args.world_size]
-        gathered = unwrap_model_for_generation(self.trainer.model_wrapped, self.trainer.accelerator)
-        with nullcontext(self.engine) if self.engine else gathered as model:
+        mine = own_share(self.problems)
+        with nullcontext(self.engine) if self.engine else gathered_policy(self.trainer) as model:
             verdicts = list(chain.from_iterable(together(lambda: self._verdicts(model, mine))))
         metrics = {}
         for suffix, languages in {"": ("en", "zh"), "_en": ("en",), "_zh": ("zh",)}.items():
@@ -55,9 +52,8 @@ class Dev:
                 metrics[f"dev/accuracy{suffix}"] = fmean(graded)
         return metrics
 
-    def _verdicts(self, model: Any, problems: list[Problem]) -> list[tuple[str, float | None]]:
+    def _verdicts(self, model: Any, problems: Sequence[Problem]) -> list[tuple[str, float | None]]:
         sampling = Sampling(max_new_tokens=self.algo.max_new_tokens)
-        with nullcontext() if self.engine else self.trainer.accelerator.autocast():
-            answers = {a.item: a for a in answer(model, self.encoder, problems, sampling, seed=0)}
+        answers = {a.item: a for a in answer(model, self.encoder, problems, sampling, seed=0)}
         verdicts = judged(self.grader.accuracy, problems, [answers[problem.id] for problem in problems])
         return [(problem.language, right) for problem, right in zip(problems, verdicts, strict=True)]

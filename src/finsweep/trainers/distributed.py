@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from datetime import timedelta
 from pathlib import Path
@@ -43,6 +43,8 @@ def join(launch: LaunchConfig) -> dict[str, Any]:
 
 def together(work: Callable[[], T]) -> list[T]:
     """Every rank's result of `work`. If it fails on one rank it fails on all, so none is left waiting."""
+    if not torch.distributed.is_initialized():
+        return [work()]
     try:
         result = work()
     except Exception as error:
@@ -54,6 +56,22 @@ def together(work: Callable[[], T]) -> list[T]:
         if failure:
             raise failure(message)
     return [result for result, _, _ in outcomes]
+
+
+def on_main_rank(work: Callable[[], T]) -> T | None:
+    """Do `work` once, and give every rank its result."""
+    return together(lambda: None if _place()[0] else work())[0]
+
+
+def own_share(items: Sequence[T]) -> Sequence[T]:
+    """This rank's part. In the order of the ranks, the parts make up `items`."""
+    rank, ranks = _place()
+    return items[len(items) * rank // ranks : len(items) * (rank + 1) // ranks]
+
+
+def _place() -> tuple[int, int]:
+    group = torch.distributed
+    return (group.get_rank(), group.get_world_size()) if group.is_initialized() else (0, 1)
 
 
 def _skip_cpu_operators() -> None:

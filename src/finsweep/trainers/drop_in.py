@@ -4,6 +4,8 @@ No other trainer touches a private part of TRL's: they override and call the pub
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from trl.trainer.utils import permute_sequence_dict
 
 from finsweep.models.generation import Sampler, complete
 from finsweep.models.sharing import can_share, share_scoring
-from finsweep.trainers import microbatches
+from finsweep.trainers import critic, microbatches
 from finsweep.trainers.microbatches import Batch
 
 VLLM_GAP = "sampling/sampling_logp_difference/mean"
@@ -39,6 +41,16 @@ def start_sharing(trainer: Any) -> bool:
         for model in models:
             share_scoring(model)
     return exact
+
+
+@contextmanager
+def gathered_policy(trainer: Any) -> Iterator[Any]:
+    """The whole policy on every rank, to generate with. A critic stays sharded, and gets its hooks back."""
+    options = {"gradient_checkpointing_kwargs": trainer.args.gradient_checkpointing_kwargs}
+    with ExitStack() as leaving, critic.detached(trainer.model), trainer.accelerator.autocast():
+        yield leaving.enter_context(
+            unwrap_model_for_generation(trainer.model_wrapped, trainer.accelerator, **options)
+        )
 
 
 def save_checkpoint(trainer: Any) -> None:
@@ -91,14 +103,7 @@ class GRPOTrainer(trl.GRPOTrainer):
         if sampler is None:
             return super()._generate_single_turn(prompt_ids, images, num_generations)
         seeds = self._seeds(len(prompt_ids))
-        checkpointing = self.args.gradient_checkpointing_kwargs
-        with (
-            profiling_context(self, "finsweep.generate"),
-            unwrap_model_for_generation(
-                self.model_wrapped, self.accelerator, gradient_checkpointing_kwargs=checkpointing
-            ) as model,
-            self.accelerator.autocast(),
-        ):
+        with profiling_context(self, "finsweep.generate"), gathered_policy(self) as model:
             completions = dict(complete(model, prompt_ids, seeds, sampler))
         return [completions[row] for row in range(len(prompt_ids))], None, None
 
@@ -137,9 +142,10 @@ class GRPOTrainer(trl.GRPOTrainer):
 
     # What a subclass may call
 
-    def own_rows(self, x: Tensor) -> Tensor:
-        """This rank's part of `x`, which has a row for each rollout of all ranks."""
-        return x.chunk(self.accelerator.num_processes)[self.accelerator.process_index]
+    def own_rows(self, rows: Any) -> Any:
+        """This rank's part of a tensor or list that has a row for each rollout of all ranks."""
+        size, rank = len(rows) // self.accelerator.num_processes, self.accelerator.process_index
+        return rows[rank * size : (rank + 1) * size]
 
     def log_probs(self, model: nn.Module, batch: Batch, **options: Any) -> tuple:
         """`score_tokens` for the completions of a batch."""

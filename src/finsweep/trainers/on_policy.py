@@ -1,12 +1,10 @@
 """Training on the policy's own fresh rollouts."""
 
 import logging
-import math
+from statistics import fmean
 from typing import Any
 
 from finsweep.models.vllm_engine import uses_vllm
-from finsweep.prompts import Prompt
-from finsweep.records import Problem
 from finsweep.rewards import WEIGHTS, Normalisation, Reward, summarise
 from finsweep.trainers import vllm_rollouts
 from finsweep.trainers.arguments import arguments
@@ -32,30 +30,25 @@ def train_on_policy(
     **functions: Any,
 ) -> None:
     """`for_trl` goes to the trainer's config, and `functions` to the trainer."""
-    algo, encoder, vllm, epochs = (
-        training.algo,
-        training.encoder,
-        training.session.vllm,
-        for_trl["num_iterations"],
-    )
-
-    def row(problem: Problem) -> tuple[Prompt, tuple[Problem, Prompt]]:
-        prompt = encoder.prompt(problem, algo.max_new_tokens)
-        return prompt, (problem, prompt)
-
-    length = math.ceil(algo.steps / epochs) * algo.batch
-    scorer = Scorer(training.encode(row, length), encoder, training.reward, algo.samples)
-    if uses_vllm(vllm, training.cfg.model):
-        prompts = [prompt for _, prompt in scorer.rows] + [row(p)[0] for p in training.dev if algo.dev_every]
-        for_trl |= vllm_rollouts.arguments(vllm, algo, training.start, max(len(p.ids) for p in prompts))
-    for_trl |= {"group": algo.samples, "most": training.cfg.model.micro_batch, "max_steps": algo.steps}
-    args = arguments(trainer_class.config_class, algo, training.cfg.model, training.session, **for_trl)
-    numbers = [{"prompt": str(number)} for number in range(len(scorer.rows))]
-    trainer = training.trainer(trainer_class, args, numbers, length, scorer=scorer, **functions)
+    algo, model, vllm = training.algo, training.cfg.model, training.session.vllm
+    epochs, length = for_trl["num_iterations"], algo.steps * algo.batch
+    scorer = Scorer(training.asked(length), training.encoder, training.reward, training.counter.step)
+    if uses_vllm(vllm, model):
+        asked = scorer.problems + [training.ask(problem) for problem in training.dev if algo.dev_every]
+        for_trl |= vllm_rollouts.arguments(vllm, algo, training.start, max(len(p.ids) for _, p in asked))
+    for_trl |= {"group": algo.samples, "most": model.micro_batch, "max_steps": algo.steps * epochs}
+    args = arguments(trainer_class.config_class, algo, model, training.session, **for_trl)
+    numbers = training.in_order([str(number) for number in range(len(scorer.problems))], length)
+    trainer = training.trainer(trainer_class, args, {"prompt": numbers}, scorer=scorer, **functions)
     engine = vllm_rollouts.VLLMRollouts(trainer, vllm).greedy if args.use_vllm else None
 
     def rewards(step: int) -> dict[str, float]:
-        return summarise(scorer.groups, normalisation) if scorer.groups else {}
+        if not (drawn := scorer.latest):
+            return {}
+        groups = [
+            [r.score for r in drawn[at : at + algo.samples]] for at in range(0, len(drawn), algo.samples)
+        ]
+        return summarise(groups, normalisation) | {"train/response_tokens": fmean(r.length for r in drawn)}
 
     health = _health(training.run(trainer, [rewards], epochs, engine), training.reward)
     training.result |= health

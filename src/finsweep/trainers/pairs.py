@@ -1,19 +1,15 @@
 """DPO's pairs: a right response and a wrong one to the same problem."""
 
 from collections import Counter
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any, TypedDict
+from dataclasses import dataclass, field
+from typing import TypedDict
 
 from finsweep import prompts
-from finsweep.config.sampling import Sampling
-from finsweep.disk import append_lines, read_lines
-from finsweep.errors import Stopped, UserError
-from finsweep.models.generation import generate
-from finsweep.models.vllm_engine import load_generator
-from finsweep.records import Answer, Problem
-from finsweep.rewards import judged
-from finsweep.trainers.rows import shuffled
+from finsweep.errors import UserError
+from finsweep.records import Problem
+from finsweep.trainers.records import Response
+from finsweep.trainers.rows import Tally, shuffled
+from finsweep.trainers.scoring import Asked
 from finsweep.trainers.training import Training
 
 _KINDS = {
@@ -21,8 +17,16 @@ _KINDS = {
     "sampled": "the verified trace against a wrong answer of the SFT model",
     "self": "a right answer of the SFT model against a wrong one",
 }
-_LEAST_PER_ROUND, _MOST_PER_ROUND = 4, 256
-_ROUNDS = "rounds.jsonl"
+_WHY_NO_PAIR = {
+    "no failed trace": "lack a verified or a failed trace. Try algo.pairs=auto",
+    "all right": "were answered rightly every time, which leaves nothing to reject. The SFT model has "
+    "mastered or memorised them: use more or harder problems, or fewer sft.steps",
+    "all cut off": "have no verified trace, and every response was cut off. Raise algo.max_new_tokens",
+    "all wrong": "have no verified trace, and were never answered rightly. Try more algo.samples, easier "
+    "problems, or data with traces",
+    "ungraded": "had responses that the judge could not grade",
+}
+_LEAST_AT_ONCE, _MOST_AT_ONCE = 4, 256
 
 
 class Pair(TypedDict):
@@ -34,94 +38,87 @@ class Pair(TypedDict):
 
 
 def make_pairs(training: Training, source: str) -> list[Pair]:
-    """As many pairs as will be trained on, or as the problems yield. `source` is as in `algo.pairs`.
-
-    Each round of problems is saved, and a later call continues from the last.
-    """
-    algo, session, maker = training.algo, training.session, _Maker(training, source)
-    saved = iter(read_lines(session.work / _ROUNDS))
-    waiting, wanted, tried = shuffled(training.problems, session.seed), algo.steps * algo.batch, 0
+    """As many pairs as will be trained on, or as the problems yield. `source` is as in `algo.pairs`."""
+    algo, seed, maker = training.algo, training.session.seed, _Maker(training, source, training.tally)
+    waiting, wanted, tried = shuffled(training.problems, seed), algo.steps * algo.batch, 0
     pairs: list[Pair] = []
     while len(pairs) < wanted and tried < len(waiting):
-        some = waiting[tried : tried + min(max(wanted - len(pairs), _LEAST_PER_ROUND), _MOST_PER_ROUND)]
-        if session.should_stop():
-            raise Stopped(f"Stopped after {len(pairs)} of {wanted} pairs. The same command continues it.")
-        drafts = list(maker.drafts(some))
-        if (found := next(saved, None)) is None:
-            found = maker.completed(drafts, session.seed + (tried << 32))
-            append_lines(session.work / _ROUNDS, [found])
-        pairs += found
+        some = waiting[tried : tried + min(max(wanted - len(pairs), _LEAST_AT_ONCE), _MOST_AT_ONCE)]
+        pairs += maker.pairs(some, seed + (tried << 32))
         tried += len(some)
     del pairs[wanted:]
     if not pairs:
-        raise UserError(f"DPO has no pairs: {training.tally.last_drop or _why_none(source, tried)}")
+        causes = [f"{n} of {tried} problems {_WHY_NO_PAIR[why]}." for why, n in maker.failures.most_common()]
+        raise UserError(" ".join(["DPO has no pairs.", *causes, str(training.tally.last_drop or "")]).strip())
     kinds = Counter(pair["kind"] for pair in pairs)
     training.notes.append("DPO's pairs: " + "; ".join(f"{n} of {_KINDS[k]}" for k, n in kinds.items()) + ".")
     training.result |= {"pairs": dict(kinds), "problems_tried": tried}
     return pairs
 
 
-def _why_none(source: str, tried: int) -> str:
-    if source == "data":
-        return f"none of {tried} problems has both a verified and a failed trace. Try algo.pairs=auto."
-    return f"none of {tried} problems gave both a right and a wrong response. Try more algo.samples."
+def fresh_pairs(training: Training, problems: list[Problem]) -> list[Pair]:
+    """At most one for each problem, with a wrong answer that the policy gives now."""
+    maker = _Maker(training, "sampled", Tally())
+    drafts = [
+        (maker.draft(problem), group)
+        for problem, group in zip(problems, training.sample(problems), strict=True)
+    ]
+    return [draft[1] for draft, group in drafts if draft and maker.fill(draft[1], group)]
 
 
+@dataclass
 class _Maker:
-    def __init__(self, training: Training, source: str) -> None:
-        self.training, self.source = training, source
-        self.algo, self.encoder, self.tally = training.algo, training.encoder, training.tally
+    training: Training
+    source: str
+    tally: Tally
+    failures: Counter[str] = field(default_factory=Counter)
+    """The problems that gave no pair, by cause."""
 
-    @cached_property
-    def policy(self) -> Any:
-        training = self.training
-        return load_generator(training.start, training.cfg.model, training.session.vllm, self.encoder.window)
-
-    def completed(self, drafts: list[tuple[Problem, Pair]], seed: int) -> list[Pair]:
-        """The pairs of those drafts that yield one, in the same order."""
-        self._sample([(problem, pair) for problem, pair in drafts if not pair["rejected_ids"]], seed)
+    def pairs(self, problems: list[Problem], seed: int) -> list[Pair]:
+        drafts = list(filter(None, map(self.draft, problems)))
+        if gaps := [(asked, pair) for asked, pair in drafts if not pair["rejected_ids"]]:
+            groups = self.training.draw([asked for asked, _ in gaps], seed)
+            for (_, pair), group in zip(gaps, groups, strict=True):
+                self.fill(pair, group)
         return [pair for _, pair in drafts if pair["chosen_ids"] and pair["rejected_ids"]]
 
-    def drafts(self, problems: list[Problem]) -> Iterator[tuple[Problem, Pair]]:
-        """Pairs holding what the data supplies, with an empty list for each response that it does not."""
-        encoder, cfg = self.encoder, self.encoder.cfg
-        for problem in problems:
-            chosen = encoder.response(prompts.target(problem, cfg)) if problem.trace else []
-            failed = prompts.failed_target(problem, cfg) if chosen and self.source != "sampled" else None
-            rejected = encoder.response(failed) if failed else []
-            if self.source == "data" and not rejected:
-                continue
-            try:
-                prompt = encoder.prompt(problem, max(len(chosen), len(rejected) or self.algo.max_new_tokens))
-            except prompts.TooLong as why:
-                self.tally.drop(problem, why)
-                continue
-            self.tally.keep(problem, prompt)
-            kind = "data" if rejected else "sampled" if chosen else "self"
-            yield (
-                problem,
-                Pair(
-                    item=problem.id,
-                    kind=kind,
-                    prompt_ids=prompt.ids,
-                    chosen_ids=chosen,
-                    rejected_ids=rejected,
-                ),
+    def draft(self, problem: Problem) -> tuple[Asked, Pair] | None:
+        """A pair holding what the data supplies, with an empty list for each response that it does not."""
+        encoder = self.training.encoder
+        chosen = encoder.response(prompts.target(problem, encoder.cfg)) if problem.trace else []
+        failed = prompts.failed_target(problem, encoder.cfg) if chosen and self.source != "sampled" else None
+        rejected = encoder.response(failed) if failed else []
+        if self.source == "data" and not rejected:
+            self.failures["no failed trace"] += 1
+            return None
+        try:
+            prompt = encoder.prompt(
+                problem, max(len(chosen), len(rejected) or self.training.algo.max_new_tokens)
             )
+        except prompts.TooLong as why:
+            self.tally.drop(problem, why)
+            return None
+        self.tally.keep(problem, prompt)
+        kind = "data" if rejected else "sampled" if chosen else "self"
+        pair = Pair(
+            item=problem.id, kind=kind, prompt_ids=prompt.ids, chosen_ids=chosen, rejected_ids=rejected
+        )
+        return (problem, prompt), pair
 
-    def _sample(self, drafts: list[tuple[Problem, Pair]], seed: int) -> None:
-        """Fill the drafts' gaps from the model's own responses. An ungraded one fills none."""
-        if not drafts:
-            return
-        sampling = Sampling(**self.algo.model_dump(include=set(Sampling.model_fields)))
-        asked = [pair["prompt_ids"] for _, pair in drafts]
-        drawn = generate(self.policy, asked, sampling, stop_ids=self.encoder.stop_ids, seed=seed)
+    def fill(self, pair: Pair, group: list[Response]) -> bool:
+        """Fill a draft's gaps from the model's own responses. Returns whether that made it whole."""
         # A finished wrong answer teaches more than a cut-off one, so those come first.
-        rows = [(*drafts[i], ids) for i, group in drawn for ids in sorted(group, key=self.encoder.cut_off)]
-        answers = [Answer(p.id, 0, self.encoder.decode(ids), self.encoder.cut_off(ids)) for p, _, ids in rows]
-        verdicts = judged(self.training.grader.accuracy, [problem for problem, _, _ in rows], answers)
-        for (_, pair, ids), right in zip(rows, verdicts, strict=True):
-            if right:
-                pair["chosen_ids"] = pair["chosen_ids"] or ids
-            elif right is not None:
-                pair["rejected_ids"] = pair["rejected_ids"] or ids
+        for response in sorted(group, key=lambda response: response.cut_off):
+            if response.right:
+                pair["chosen_ids"] = pair["chosen_ids"] or response.ids
+            elif response.right is not None:
+                pair["rejected_ids"] = pair["rejected_ids"] or response.ids
+        if pair["chosen_ids"] and pair["rejected_ids"]:
+            return True
+        if any(response.right is None for response in group):
+            self.failures["ungraded"] += 1
+        elif not pair["rejected_ids"]:
+            self.failures["all right"] += 1
+        else:
+            self.failures["all cut off" if all(response.cut_off for response in group) else "all wrong"] += 1
+        return False

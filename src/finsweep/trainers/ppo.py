@@ -2,25 +2,33 @@
 
 import math
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 import trl
-from safetensors.torch import load_model, save_model
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
+from trl.distributed import DistributedBackend
 
-from finsweep.models.sharing import watch_states, without_adapter_wrapper
+from finsweep.config.critic import CriticConfig
+from finsweep.disk import read_json, write_json
+from finsweep.models.sharing import alongside, without_adapter_wrapper
 from finsweep.trainers import credit, critic
 from finsweep.trainers.drop_in import Batch, GRPOTrainer
 
-_CRITIC_FILE = "critic.safetensors"
+_WEIGHTS, _MEMORY = "critic.safetensors", "critic.json"
+_POOLED_PROBLEMS = 16
+_CRITIC = CriticConfig()
 
 
 @dataclass
 class PPOConfig(trl.GRPOConfig):
-    """`GRPOConfig` plus a critic. `num_iterations` is the epochs per batch, `epsilon` the policy's clip."""
+    """`GRPOConfig` plus a critic. `num_iterations` is the epochs per batch, `epsilon` the policy's clip.
+
+    The critic's settings are described in `finsweep.config.critic`.
+    """
 
     beta: float = 0.03
     """The weight of the KL penalty, which is taken from each token's reward."""
@@ -28,11 +36,14 @@ class PPOConfig(trl.GRPOConfig):
     disable_dropout: bool = True
     ddp_find_unused_parameters: bool | None = False
     """The search would take the critic for unused, since values are not among the model's outputs."""
-    gamma: float = 1.0
-    lam: float = 0.95
-    value_clip: float = 0.2
-    value_weight: float = 0.1
-    critic_lr: float = 1e-2
+    gamma: float = _CRITIC.gamma
+    lam: float = _CRITIC.lam
+    critic_lam: float = _CRITIC.critic_lam
+    critic_warmup: float = _CRITIC.critic_warmup
+    critic_lr: float = _CRITIC.critic_lr
+    critic_lr_scale: float = _CRITIC.critic_lr_scale
+    value_clip: float = _CRITIC.value_clip
+    value_weight: float = _CRITIC.value_weight
 
     def __post_init__(self) -> None:
         if self.loss_type != "dapo" or self.importance_sampling_level != "token":
@@ -40,6 +51,16 @@ class PPOConfig(trl.GRPOConfig):
                 "PPO averages over tokens: keep the default loss_type and importance_sampling_level."
             )
         super().__post_init__()
+
+
+@dataclass
+class _Memory:
+    """What PPO keeps from batch to batch."""
+
+    centre: float | None = None
+    """The mean of the first rewards. It is taken off all, so a constant in them changes nothing."""
+    moments: list[list[float]] = field(default_factory=list)
+    """Of recent batches, for the explained variance."""
 
 
 class PPOTrainer(GRPOTrainer):
@@ -58,57 +79,98 @@ class PPOTrainer(GRPOTrainer):
                 "A ready-made scheduler has no learning rate for PPO's critic. "
                 "Pass optimizers=(optimizer, None), and set lr_scheduler_type in the PPOConfig."
             )
-        self.critic = critic.attach_head(without_adapter_wrapper(self.model))
+        self.critic = critic.Critic(self.model, DistributedBackend(self.accelerator))
+        without_adapter_wrapper(self.model).add_module(critic.NAME, self.critic)
+        self._memory = _Memory()
+        self._values: Tensor | None = None
+        self._wants_values = False
+
+    # Rollouts to advantages
 
     def rollout_batch(self, inputs: list[Batch]) -> Batch:
-        self._values: list[Tensor] = []
+        # TRL's first pass is the policy's, if the batch serves several steps. Otherwise it makes none.
+        serves = self.args.steps_per_generation * self.num_iterations
+        self._wants_values = self.args.gradient_accumulation_steps % serves != 0
         batch = super().rollout_batch(inputs)
-        if "old_per_token_logps" not in batch:  # TRL makes that pass only if the batch serves several steps
-            self._values = []
+        if "old_per_token_logps" not in batch:
+            self._wants_values = True
             batch["old_per_token_logps"] = self.old_log_probs(batch)
-        old, mask = batch["old_per_token_logps"], batch["completion_mask"] * ~batch["ungraded"][:, None]
-        values = self._values[0]  # with LoRA, the reference's pass comes after
+        values, old, graded = self._take_values(), batch["old_per_token_logps"], ~batch["ungraded"]
+        mask, scores = batch["completion_mask"] * graded[:, None], batch["reward"].nan_to_num()
+        if self._memory.centre is None and self.accelerator.gather(graded).any():
+            self._memory.centre = self.mean(scores, graded).item()
         log_ratio = old - batch.get("ref_per_token_logps", old)
-        rewards = credit.token_rewards(batch["reward"].nan_to_num(), log_ratio, mask, self.beta)
-        advantages = credit.gae(rewards, values, mask, self.args.gamma, self.args.lam)
+        rewards = credit.token_rewards(scores - (self._memory.centre or 0), log_ratio, mask, self.beta)
+        advantages, errors = (
+            credit.gae(rewards, values, mask, self.args.gamma, lam)
+            for lam in (self.args.lam, self.args.critic_lam)
+        )
         if self.beta:  # The same estimate as GRPO logs.
             self.record_mean("kl", (-log_ratio).expm1() + log_ratio, mask)
-        # The critic is measured against what happened, not against GAE's returns, which hold its own guesses.
-        outcomes = credit.discounted(rewards, self.args.gamma)
-        total, left = (self._variance(x, mask).item() for x in (outcomes, outcomes - values))
-        self.record("critic/explained_variance", 1 - left / total if total > 1e-8 else math.nan)
+        self._record_explained_variance(credit.discounted(rewards, self.args.gamma), values, mask)
         white = (advantages - self.mean(advantages, mask)) * (self._variance(advantages, mask) + 1e-8).rsqrt()
         return batch | {
             "advantages": white * mask,
-            "returns": advantages + values,
+            "returns": errors + values,
             "old_values": values,
             "num_items_in_batch": self.accelerator.gather(mask.sum()).sum(),
         }
 
+    def _record_explained_variance(self, outcomes: Tensor, values: Tensor, mask: Tensor) -> None:
+        """Against what happened, not against GAE's returns, which hold the critic's own guesses.
+
+        Much of the variance lies between problems, so small batches are pooled with those before them.
+        """
+        errors, recent = outcomes - values, self._memory.moments
+        powers = torch.stack([torch.ones_like(errors), outcomes, outcomes**2, errors, errors**2])
+        recent.append(self.accelerator.reduce((powers * mask).sum(dim=(1, 2)), "sum").tolist())
+        del recent[: -math.ceil(_POOLED_PROBLEMS * self.num_generations / self.args.generation_batch_size)]
+        count, *sums = map(sum, zip(*recent, strict=True))
+        mean, square, mean_error, square_error = (x / max(count, 1) for x in sums)
+        total, left = square - mean**2, square_error - mean_error**2
+        self.record("critic/explained_variance", 1 - left / total if total > 1e-6 else math.nan)
+
     def _variance(self, x: Tensor, mask: Tensor) -> Tensor:
         return self.mean((x - self.mean(x, mask)).square(), mask)
 
+    def generate(self, *args: Any) -> tuple:
+        with critic.detached(self.model) if self.use_vllm else nullcontext():  # vLLM has no place for it.
+            return super().generate(*args)
+
+    # The loss
+
     def score_tokens(self, model: nn.Module, ids: Tensor, mask: Tensor, width: int, **options: Any) -> tuple:
-        """A pass of the policy also adds the critic's values to `_values`."""
-        values: list[Tensor] = []
-        with watch_states(self.model, width, lambda states: values.append(self.critic(states))):
+        """Where values are wanted, the critic reads the same packed tokens within the policy's pass."""
+        if not self._wants_values:
+            return super().score_tokens(model, ids, mask, width, **options)
+        self._wants_values = False
+        with alongside(self.model, self.critic, width) as values:
             result = super().score_tokens(model, ids, mask, width, **options)
-        if values:
-            self._values.append(torch.cat(values) * mask[:, -width:])
+        self._values = torch.cat(values) * mask[:, -width:]
         return result
+
+    def _take_values(self) -> Tensor:
+        values, self._values = self._values, None
+        assert values is not None
+        return values
 
     def policy_loss(self, model: nn.Module, batch: Batch) -> Tensor:
         mask = batch["completion_mask"]
         batch = batch | {
             name: batch[name][:, : mask.size(1)] for name in ("advantages", "returns", "old_values")
         }
-        beta, self.beta = self.beta, 0.0  # the penalty is already in the advantages
+        self._wants_values, beta, self.beta = (
+            True,
+            self.beta,
+            0.0,
+        )  # The penalty is in the advantages already.
         try:
-            policy_loss = super().policy_loss(model, batch)
+            policy_loss = super().policy_loss(model, batch) * (not self._warming_up)
         finally:
             self.beta = beta
-        values = self._values.pop()
-        losses = credit.value_losses(values, batch["old_values"], batch["returns"], self.args.value_clip)
+        losses = credit.value_losses(
+            self._take_values(), batch["old_values"], batch["returns"], self.args.value_clip
+        )
         if self.accelerator.gather(mask.sum()).any():
             self.record_mean("critic/loss", losses, mask)
         tokens = batch["num_items_in_batch"].clamp(min=1) / self.accelerator.num_processes
@@ -120,43 +182,53 @@ class PPOTrainer(GRPOTrainer):
         """The critic learns from a row even where its advantages are 0."""
         return batch["ungraded"]
 
-    def generate(self, *args: Any) -> tuple:
-        with (
-            critic.detached(self.model) if self.use_vllm else nullcontext()
-        ):  # vLLM has no place for its weights
-            return super().generate(*args)
+    @property
+    def _warming_up(self) -> bool:
+        """Whether only the critic is trained. That lasts for whole batches, and never for all of them."""
+        batches = self.state.max_steps // self.num_iterations
+        return self.state.global_step // self.num_iterations < min(
+            round(self.args.critic_warmup * batches), batches - 1
+        )
 
-    # The critic is optimiser state: with a learning rate of its own, in checkpoints but not in saved models.
+    def training_step(self, *args: Any) -> Tensor:
+        for group in self.optimizer.param_groups if self._warming_up else ():
+            if (
+                "of_critic" not in group
+            ):  # Weight decay would still move the policy. The schedule resets this.
+                group["lr"] = 0.0
+        return super().training_step(*args)
+
+    # The critic is optimiser state: with learning rates of its own, in checkpoints but not in saved models.
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         policy = without_adapter_wrapper(self.model)
-        policy.add_module(critic.HEAD, self.critic)
+        policy.add_module(critic.NAME, self.critic)
         result = super().train(*args, **kwargs)
         if not self.is_deepspeed_enabled:  # its engine still holds the critic
-            delattr(policy, critic.HEAD)
+            delattr(policy, critic.NAME)
         return result
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
-        if self.optimizer is None:
-            self.critic.requires_grad_(False)
-            super().create_optimizer(*args, **kwargs)
-            self.critic.requires_grad_(True)
-        if not any(
-            weight is self.critic.weight
-            for group in self.optimizer.param_groups
-            for weight in group["params"]
-        ):
-            own = {"params": list(self.critic.parameters()), "lr": self.args.critic_lr, "weight_decay": 0.0}
-            self.optimizer.add_param_group(own)
-        return self.optimizer
+        with critic.detached(self.model):
+            optimizer = super().create_optimizer(*args, **kwargs)
+        if not any("of_critic" in group for group in optimizer.param_groups):
+            layers_lr = self.args.critic_lr_scale * optimizer.defaults["lr"]
+            for part, lr in ((self.critic.backbone, layers_lr), (self.critic.head, self.args.critic_lr)):
+                if trained := [weight for weight in part.parameters() if weight.requires_grad]:
+                    optimizer.add_param_group(
+                        {"params": trained, "lr": lr, "weight_decay": 0.0, "of_critic": True}
+                    )
+        return optimizer
 
     def published_weights(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-        return {name: x for name, x in weights.items() if critic.HEAD not in name.split(".")}
+        return {name: x for name, x in weights.items() if not critic.owns(name)}
 
     def save_more(self, checkpoint: Path) -> None:
+        write_json(checkpoint / _MEMORY, asdict(self._memory))
         if not self.is_deepspeed_enabled:  # DeepSpeed saves all trained weights
-            save_model(self.critic, str(checkpoint / _CRITIC_FILE))
+            save_file(dict(self.critic.trained()), checkpoint / _WEIGHTS)
 
     def load_more(self, checkpoint: Path) -> None:
+        self._memory = _Memory(**read_json(checkpoint / _MEMORY))
         if not self.is_deepspeed_enabled:
-            load_model(self.critic, checkpoint / _CRITIC_FILE)
+            self.critic.load_state_dict(load_file(checkpoint / _WEIGHTS), strict=False)

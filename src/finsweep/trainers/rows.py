@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, count, islice
 from typing import TypeVar
 
@@ -39,6 +39,18 @@ class Tally:
 
 def shuffled(items: Sequence[T], seed: int | str) -> list[T]:
     return random.Random(seed).sample(items, len(items))
+
+
+def distinct_chunks(problems: Sequence[Problem], most: int = 256) -> Iterator[list[Problem]]:
+    """The problems in order, in chunks that hold none twice."""
+    chunk: dict[Problem, None] = {}
+    for problem in problems:
+        if problem in chunk or len(chunk) == most:
+            yield list(chunk)
+            chunk = {}
+        chunk[problem] = None
+    if chunk:
+        yield list(chunk)
 
 
 def encode(

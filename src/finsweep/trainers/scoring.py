@@ -1,37 +1,53 @@
 """The rewards of rollouts, gathered from all ranks."""
 
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
-
-from accelerate import PartialState
 
 from finsweep.prompts import Encoder, Prompt
 from finsweep.records import Answer, Problem
 from finsweep.rewards import Reward, Score
 from finsweep.trainers.distributed import together
 
+Asked = tuple[Problem, Prompt]
 
+
+@dataclass(frozen=True)
+class Scored:
+    """A rollout for the problem at place `problem` among the scorer's."""
+
+    problem: int
+    length: int
+    score: Score
+
+
+def scores(
+    reward: Reward, encoder: Encoder, asked: Sequence[Asked], completions: Sequence[list[int]]
+) -> list[Score]:
+    answers = [
+        Answer(problem.id, 0, encoder.decode(ids), encoder.cut_off(ids), context_tokens=prompt.context_tokens)
+        for (problem, prompt), ids in zip(asked, completions, strict=True)
+    ]
+    return reward([problem for problem, _ in asked], answers)
+
+
+@dataclass
 class Scorer:
-    def __init__(
-        self, rows: list[tuple[Problem, Prompt]], encoder: Encoder, reward: Reward, samples: int
-    ) -> None:
-        self.rows, self.encoder, self.reward, self.samples = rows, encoder, reward, samples
-        self.groups: list[list[Score]] = []
-        """The latest batch: a group for each problem."""
+    problems: list[Asked]
+    encoder: Encoder
+    reward: Reward
+    work: Counter[str]
+    """Where this rank counts what it drew."""
+    latest: list[Scored] = field(default_factory=list)
 
-    def totals(self, prompts: list[str], completion_ids: list[list[int]], **_: Any) -> list[float | None]:
-        """The reward function that TRL calls. Given the parts, it would count a failed judge's as 0."""
-        by_rank = together(lambda: self._score(prompts, completion_ids))
-        scores = list(chain.from_iterable(by_rank))
-        self.groups = [scores[start : start + self.samples] for start in range(0, len(scores), self.samples)]
-        return [score.total for score in by_rank[PartialState().process_index]]
+    def __call__(self, numbers: list[int], completions: list[list[int]]) -> list[Scored]:
+        """Score this rank's rollouts, and return those of all ranks."""
 
-    def _score(self, numbers: list[str], completions: list[list[int]]) -> list[Score]:
-        rows, encoder = [self.rows[int(number)] for number in numbers], self.encoder
-        answers = [
-            Answer(
-                problem.id, 0, encoder.decode(ids), encoder.cut_off(ids), context_tokens=prompt.context_tokens
-            )
-            for (problem, prompt), ids in zip(rows, completions, strict=True)
-        ]
-        return self.reward([problem for problem, _ in rows], answers)
+        def own() -> list[Scored]:
+            found = scores(self.reward, self.encoder, [self.problems[n] for n in numbers], completions)
+            return [Scored(*row) for row in zip(numbers, map(len, completions), found, strict=True)]
+
+        self.latest = list(chain.from_iterable(together(own)))
+        self.work.update(rollouts=len(completions), generated_tokens=sum(map(len, completions)))
+        return self.latest

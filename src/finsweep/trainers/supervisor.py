@@ -13,7 +13,7 @@ from transformers import PrinterCallback, TrainerCallback, set_seed
 
 from finsweep.disk import flush_tree
 from finsweep.errors import Stopped, UserError
-from finsweep.trainers.distributed import check_layout, record_layout, together
+from finsweep.trainers.distributed import check_layout, on_main_rank, record_layout, together
 from finsweep.trainers.drop_in import save_checkpoint
 from finsweep.trainers.session import Session
 
@@ -26,10 +26,10 @@ _COMMON_NAMES = {
     "entropy": "train/entropy",
     "grad_norm": "train/grad_norm",
     "learning_rate": "train/lr",
-    "completions/mean_length": "train/response_tokens",
     "clip_ratio/region_mean": "train/clipped",
     "rewards/accuracies": "train/pair_accuracy",
     "rewards/margins": "train/pair_margin",
+    "groups_kept": "train/groups_kept",
     "critic/loss": "critic/loss",
     "critic/explained_variance": "critic/explained_variance",
     "sampling/sampling_logp_difference/mean": "train/vllm_gap",
@@ -41,7 +41,7 @@ def latest_checkpoint(folder: Path) -> Path | None:
 
 
 class Supervisor(TrainerCallback):
-    """Checkpoints are taken only every `stride` steps, when no batch of rollouts is half used."""
+    """A step is `stride` of the optimiser's, so no batch of rollouts is half used at a checkpoint."""
 
     def __init__(
         self, trainer: Any, session: Session, seconds: float, measures: Sequence[Measure], stride: int = 1
@@ -65,10 +65,20 @@ class Supervisor(TrainerCallback):
                 self._checkpoint()
             raise
 
+    @property
+    def steps(self) -> int:
+        return self.trainer.state.max_steps // self.stride
+
+    @property
+    def _step_now(self) -> int:
+        return self.trainer.state.global_step // self.stride
+
+    def values(self, metric: str) -> list[float]:
+        """The metric at each step that has it, those before a resume included."""
+        return [entry[metric] for entry in self.trainer.state.log_history if metric in entry]
+
     def mean(self, metric: str) -> float | None:
-        """The metric's mean over the whole run, steps before a resume included."""
-        values = [entry[metric] for entry in self.trainer.state.log_history if metric in entry]
-        return fmean(values) if values else None
+        return fmean(values) if (values := self.values(metric)) else None
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self.saved_step = state.global_step
@@ -84,7 +94,7 @@ class Supervisor(TrainerCallback):
             votes = together(lambda: (self.session.should_stop(), due))
             if any(stop for stop, _ in votes):
                 raise Stopped(
-                    f"Stopped after step {step} of {state.max_steps}. The same command continues it."
+                    f"Stopped after step {self._step_now} of {self.steps}. The same command continues it."
                 )
             if any(due for _, due in votes):
                 self._checkpoint()
@@ -94,8 +104,8 @@ class Supervisor(TrainerCallback):
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
         if "loss" not in logs:
             return
-        if not math.isfinite(logs["loss"] + logs.get("grad_norm", 0)):
-            raise UserError(f"Training diverged at step {state.global_step}. Lower the learning rate.")
+        if not math.isfinite((logs["loss"] or 0) + (logs.get("grad_norm") or 0)):
+            raise UserError(f"Training diverged at step {self._step_now}. Lower the learning rate.")
         self._log(
             {ours: logs[theirs] for theirs, ours in _COMMON_NAMES.items() if logs.get(theirs) is not None}
         )
@@ -104,12 +114,9 @@ class Supervisor(TrainerCallback):
         state = self.trainer.state
         state.log_history.append(metrics)  # checkpoints keep the history
         for measure in self.measures:
-            metrics |= measure(state.global_step)
+            metrics |= measure(self._step_now) | metrics  # After a resume, what the step had logged stands.
         metrics["train/progress"] = state.global_step / state.max_steps
-        self._on_main_rank(lambda: self.session.log(state.global_step, metrics))
-
-    def _on_main_rank(self, work: Callable[[], None]) -> None:
-        together(work if self.trainer.is_world_process_zero() else lambda: None)
+        on_main_rank(lambda: self.session.log(self._step_now, metrics))
 
     def _checkpoint(self) -> None:
         """Write a checkpoint out of sight, rename it into place, and only then remove the one before."""
@@ -117,11 +124,9 @@ class Supervisor(TrainerCallback):
         if step == self.saved_step:
             return
         unfinished = Path(trainer.args.output_dir)
-        self._on_main_rank(lambda: shutil.rmtree(unfinished, ignore_errors=True))
+        on_main_rank(lambda: shutil.rmtree(unfinished, ignore_errors=True))
         together(lambda: save_checkpoint(trainer))
-        self._on_main_rank(
-            lambda: self._publish(unfinished / f"checkpoint-{step}", self.folder / f"step-{step}")
-        )
+        on_main_rank(lambda: self._publish(unfinished / f"checkpoint-{step}", self.folder / f"step-{step}"))
         self.saved_at, self.saved_step = time.monotonic(), step
 
     def _publish(self, written: Path, checkpoint: Path) -> None:

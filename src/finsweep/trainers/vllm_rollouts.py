@@ -72,8 +72,9 @@ class VLLMRollouts(TrainerCallback):
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
         if (gap := logs.get(VLLM_GAP)) is not None and gap > self._max_gap:
+            step = state.global_step // args.num_iterations
             raise UserError(
-                f"At step {state.global_step}, vLLM's log-probabilities differ from the trainer's by "
+                f"At step {step}, vLLM's log-probabilities differ from the trainer's by "
                 f"{gap:.3f} per token, over launch.vllm.max_gap={self._max_gap:g}: it is not sampling from "
                 "the policy. If it is a server, check that no other job uses it. "
                 "launch.vllm.mode=off trains without vLLM."

@@ -13,7 +13,7 @@ from trl.distributed import DistributedBackend
 from finsweep.config.training import ModelConfig
 from finsweep.models.loading import load_weights
 from finsweep.prompts import Encoder
-from finsweep.trainers.critic import HEAD
+from finsweep.trainers import critic
 
 
 def lora(model: ModelConfig) -> LoraConfig | None:
@@ -58,7 +58,7 @@ def _trained_weights(trainer: Any, only_trainable: bool) -> dict[str, torch.Tens
     """The policy's weights on the main rank's CPU, gathered one at a time if they are sharded."""
     backend, weights = DistributedBackend(trainer.accelerator), {}
     for name, weight in trainer.model.named_parameters():
-        if HEAD not in name.split(".") and (weight.requires_grad or not only_trainable):
+        if not critic.owns(name) and (weight.requires_grad or not only_trainable):
             with backend.gather_params([weight]):
                 if trainer.is_world_process_zero():
                     weights[name] = weight.detach().to("cpu", copy=trainer.is_deepspeed_enabled)

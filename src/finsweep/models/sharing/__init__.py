@@ -6,7 +6,7 @@ its own row (`attention`). Padding, and tokens that no wanted state depends on, 
 
 import functools
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from types import MethodType
 from typing import Any
@@ -19,7 +19,7 @@ from finsweep.models.sharing.attention import attend_tree
 from finsweep.models.sharing.backbone import arguments, prepare, why_not
 from finsweep.models.sharing.tree import PrefixTree
 
-__all__ = ["can_share", "share_scoring", "watch_states", "without_adapter_wrapper"]
+__all__ = ["alongside", "can_share", "share_scoring", "without_adapter_wrapper"]
 
 
 def can_share(model: nn.Module) -> bool:
@@ -62,18 +62,20 @@ def share_scoring(model: nn.Module) -> None:
 
 
 @contextmanager
-def watch_states(model: nn.Module, width: int, watcher: Callable[[Tensor], None]) -> Iterator[None]:
-    """In each scoring pass, shared or not, hand `watcher` the states that predict the last `width` tokens.
+def alongside(model: nn.Module, other: nn.Module, width: int) -> Iterator[list[Tensor]]:
+    """In each scoring pass, shared or not, `other` is given what the model's layers are, and so shares too.
 
-    They are (rows, width, hidden). Where a token has no label, its state means nothing.
+    Collects its outputs at the places that predict the last `width` tokens, as (rows, width). Where a token
+    has no label, they mean nothing.
     """
+    found: list[Tensor] = []
 
     def hook(backbone: nn.Module, args: Any, kwargs: dict[str, Any], output: Any) -> None:
-        states, wanted = output.last_hidden_state, kwargs.get("shared_wanted")
-        watcher(states[:, -width - 1 : -1] if wanted is None else _spread(states[0], wanted[:, -width:]))
+        values, wanted = other(*args, **kwargs), kwargs.get("shared_wanted")
+        found.append(values[:, -width - 1 : -1] if wanted is None else _spread(values[0], wanted[:, -width:]))
 
     with without_adapter_wrapper(model).base_model.register_forward_hook(hook, with_kwargs=True):
-        yield
+        yield found
 
 
 def _score(plain: Any, backbone: nn.Module, batch: dict[str, Any], wanted: Tensor) -> Any:

@@ -175,13 +175,17 @@ def _compare(trials: Trials, journal: Journal, executor: Executor) -> int:
     print(f"To browse the trials: optuna-dashboard {request.out / FILE}", flush=True)
     final = _final(trials, best.user_attrs["point"] if best.number else None)
     planned = run.make_plan(final)
-    pairs = zip(planned.runs, planned.jobs, strict=True)
+    pairs, winners = (
+        list(zip(planned.runs, planned.jobs, strict=True)),
+        final.arms[-len(trials.final_seeds) :],
+    )
     baseline = next(job.method for own, job in pairs if job.of(RL) and own.arm is final.arms[0])
     to_run = run.ready(planned, executor)
     run.record(
         final,
         planned,
         baseline=baseline if best.number else None,
+        trials={job.method: len(journal.all()) for own, job in pairs if job.of(RL) and own.arm in winners},
         sections=findings.sections(trials, journal),
     )
     print(f"On the test sets, with fresh seeds: {len(planned.jobs)} jobs, {len(to_run)} to run", flush=True)

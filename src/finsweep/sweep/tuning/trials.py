@@ -50,8 +50,7 @@ class Trials:
         words = [*self.shared, *overrides(point)]
         arm = self.request.composer.arms(words)[0]
         algo = self.algo(arm)
-        stride = getattr(algo, "epochs", 1)
-        every = stride * math.ceil(max(1, round(self.search.warmup * algo.steps)) / stride)
+        every = max(1, round(self.search.warmup * algo.steps))
         if "algo.dev_every" not in arm.given and every < algo.dev_every:
             return self.request.composer.arms([*words, f"algo.dev_every={every}"])[0]
         return arm
@@ -130,7 +129,7 @@ class Trials:
     def _drop_unused(self) -> None:
         """What is known of the start holds for the whole space only if its causes are not searched too."""
         run, space = self._first, self.space
-        if space.keys() & {"algo", "algo.name", "algo.scale_rewards"}:
+        if space.keys() & {"algo", "algo._target_", "algo.advantage._target_", "algo.scale_rewards"}:
             return
         settled = not any(key.startswith(_DECIDE_LENGTHS) for key in space)
         dropped = unused_weights.unused(

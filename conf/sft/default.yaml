@@ -1,0 +1,1 @@
+skip: false
