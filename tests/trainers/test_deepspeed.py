@@ -18,7 +18,7 @@ from finsweep.models.loading import load_weights
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("deepspeed"), reason="needs DeepSpeed")]
 
 SHORT = {"steps": 4, "batch": 4, "lr": 1e-3, "schedule": "linear"}
-ROLLOUTS = SHORT | {"samples": 4, "max_new_tokens": 36, "dev_every": 2}
+ROLLOUTS = SHORT | {"samples": 4, "max_new_tokens": 44, "dev_every": 2}
 ALGOS = {"sft": SHORT, "dpo": DPO(**ROLLOUTS), "grpo": GRPO(**ROLLOUTS), "ppo": PPO(**ROLLOUTS)}
 OTHERS = {
     "dapo": algo("dapo", **ROLLOUTS),
@@ -176,7 +176,10 @@ def test_bf16_trains_and_exports(model, profile, finished, launch, tmp_path):
     outcome = succeeded(launch(made))
 
     assert outcome.curve("train/kl")[0] == 0
-    assert outcome.curve("train/grad_norm")[0] == pytest.approx(expected.curve("train/grad_norm")[0], rel=0.5)
+    if model == "full":  # The norm is that of a batch's last epoch, so it depends on the learning rate.
+        assert outcome.curve("train/grad_norm")[0] == pytest.approx(
+            expected.curve("train/grad_norm")[0], rel=0.5
+        )
     trained = torch.tensor(outcome.logits)
     error, moved = (logits(folder, torch.bfloat16) - trained for folder in (made.work / "model", made.parent))
     assert error.norm() < 0.3 * moved.norm()

@@ -106,13 +106,12 @@ def train(work, parent, algo, seed, shuffle):
 def gains(name, start, work, shuffle):
     after = [measure(train(work, start[0], ALGOS[name], seed, shuffle).model) for seed in SEEDS]
     found = [fmean(shares[how] for shares in after) - start[1][how] for how in ("greedy", "sampled")]
-    print(
-        f"\n{name}{', shuffled' * shuffle}: greedy {100 * found[0]:+.1f}, sampled {100 * found[1]:+.1f}, from {start[1]}"
-    )
+    print(f"\n{name}{', shuffled' * shuffle}: greedy {100 * found[0]:+.1f}, sampled {100 * found[1]:+.1f}")
     return found
 
 
 def test_the_start_has_the_format_right_and_many_answers_wrong(start):
+    print(start[1])
     assert start[1]["format"] > 0.95
     assert max(start[1]["greedy"], start[1]["sampled"]) < 0.7
 

@@ -5,7 +5,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Annotated, Any, ClassVar
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from finsweep import user_code
 from finsweep.config.base import KeyedIfChanged, Section
@@ -33,6 +33,8 @@ class RLConfig(Optimised, AlgoConfig):
     uses_reward: ClassVar[bool] = True
     """Whether `reward` can change its training. If not, a response earns 1 when right and 0 when wrong."""
 
+    name: str = ""
+    """Which of finsweep's own it is, or builds on."""
     steps: int = Field(gt=0)
     """Batches of `batch` problems. On policy, each is drawn afresh and serves `epochs` optimiser steps."""
     samples: int = Field(8, ge=2)
@@ -47,6 +49,13 @@ class RLConfig(Optimised, AlgoConfig):
     """Score dev at the start, at the end and every so many steps; 0 never does."""
     dev_problems: int = Field(gt=0)
     """The most dev problems that are scored."""
+
+    @field_validator("name")
+    @classmethod
+    def _is_an_algorithm(cls, name: str) -> str:
+        if name in ("sft", "none"):
+            raise UserError(f"algo={name} runs no algorithm, so it takes no `_target_`.")
+        return name
 
     def reward_in_use(self, reward: RewardConfig) -> RewardConfig:
         return reward if self.uses_reward else RewardConfig(alpha2=0, alpha3=0, alpha4=0)
