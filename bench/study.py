@@ -49,12 +49,12 @@ def peer_inputs(out: Path) -> dict:
                 "target": prompts.target(p, cfg.prompt),
                 "gold": p.gold,
             }
-            for p in load_problems(jobs["grpo"].of_kind(kind)[0].reads["problems"])
+            for p in load_problems(next(s for s in jobs["grpo"].stages if s.kind == kind).reads["problems"])
         ]
 
     resolved = {name: job.config.resolved() for name, job in jobs.items()}
     return {
-        "model": jobs["base"].of_kind("answers")[0].reads["model"],
+        "model": jobs["base"].stages[0].reads["model"],
         "lora_rank": cfg.model.lora_rank,
         "sft": resolved["sft"]["sft"],
         "grpo": resolved["grpo"]["algo"],

@@ -11,7 +11,7 @@ from support.sweeps import TINY as SMALL
 from support.sweeps import finish, finsweep, start, stored
 from support.training import GRPO, KTO, LORA, PPO, TINY, Run, problems, tuned, weights
 
-from finsweep.algorithms import Algorithm
+from finsweep.algorithms import Algorithm, grpo
 from finsweep.config.root import Config
 from finsweep.errors import Stopped, UserError
 from finsweep.sweep.compose import Composer
@@ -68,8 +68,8 @@ def test_an_advantage_per_token_trains_like_the_same_per_rollout(tmp_path):
     assert ours.curve("train/grad_norm") == pytest.approx(usual.curve("train/grad_norm"), rel=1e-4)
 
 
-def only_entropy(tokens, weight=0.1):
-    return -weight * tokens.entropy
+def only_entropy(tokens, weight=0.1, cap=math.inf):
+    return -weight * tokens.entropy.clamp(max=cap)
 
 
 def nothing(rollouts):
@@ -83,10 +83,8 @@ def test_an_objective_gets_rollouts_whose_advantage_is_zero(tmp_path):
 
 
 def with_own_penalty(tokens, beta, clip):
-    from finsweep.algorithms.on_policy import clipped
-
     away = tokens.reference - tokens.new
-    return clipped(tokens, clip, None, "token") + beta * (away.exp() - away - 1)
+    return grpo.objective(tokens, clip, None, "token") + beta * (away.exp() - away - 1)
 
 
 def test_an_objective_that_takes_beta_is_not_penalised_twice(tmp_path):
@@ -173,7 +171,7 @@ class Imitation(Algorithm):
                 for r in best
             ]
 
-        training.fit(trl.SFTTrainer, trl.SFTConfig, rows, rounds=self.steps, max_length=None)
+        training.fit(trl.SFTTrainer, trl.SFTConfig, rows, rounds=self.steps)
 
 
 def test_a_whole_algorithms_loss_is_checked_too(tmp_path):
@@ -211,6 +209,8 @@ def test_a_whole_algorithm_resumes_and_makes_the_same_update_in_any_passes(name,
         (["algo=kto", "algo.bta=1"], "Did you mean 'algo.beta'"),
         (["algo=kto", "algo.beta=0"], "algo.beta=0: Input should be greater than 0"),
         (["algo=median", "algo.scale_rewards=none"], "algo.scale_rewards has no effect on median"),
+        (["algo=median", "algo.advantage.per_token=inf"], "per_token must be finite"),
+        (["-m", "algo=grpo,dpo", "algo.loss=hing"], "algo.loss='hing'"),
         (["algo=sapo", "algo.clip=0.1"], "algo.clip has no effect on sapo"),
         (["algo=dpo", "algo.loss=aot", "launch.ranks=2"], "needs launch.ranks=1"),
         (["algo=dpo", "algo.loss=exo_pair"], "needs algo.label_smoothing"),
@@ -242,6 +242,15 @@ def test_a_functions_setting_passes_other_arms_by(tmp_path, monkeypatch):
     ("words", "job"),
     [
         (["algo._target_=kto.KTO"], "kto (seed 0)"),
+        (["algo._target_=finsweep.algorithms.dpo.DPO"], "finsweep.algorithms.dpo.DPO (seed 0)"),
+        (
+            ["-m", "algo=grpo,dr_grpo", "algo._target_=finsweep.algorithms.rft.RFT"],
+            "finsweep.algorithms.rft.RFT algo.from=dr_grpo (seed 0)",
+        ),
+        (
+            ["algo.objective={_target_:finsweep.algorithms.rft.objective}"],
+            "grpo algo.objective={_target_:finsweep.algorithms.rft.objective} (seed 0)",
+        ),
         (
             ["algo.advantage._target_=median.advantage", "algo.advantage.per_token=0"],
             "grpo algo.advantage._target_=median.advantage (seed 0)",
@@ -267,3 +276,12 @@ def test_their_settings_can_be_searched(tmp_path, words):
     assert "3 trials: " in finish(start(tmp_path, "train", *SMALL, *words, *search))
     costs = pd.read_parquet(tmp_path / "out/costs.parquet")
     assert list(costs.trials)[-1] == costs.trials.sum() == 3
+
+
+def test_too_many_rows_are_sampled_and_long_ones_stay_whole(tmp_path):
+    training = Run(tmp_path).training(problems(), tuned(), algo=KTO(steps=2, batch=4))
+    pairs = [
+        {"prompt_ids": [5] * 1100, "chosen_ids": [6] * (1 + n // 8), "rejected_ids": [7]} for n in range(32)
+    ]
+    training.fit(trl.DPOTrainer, trl.DPOConfig, lambda _: pairs)
+    assert training.report()["work"]["trained_tokens"] > 16  # The first eight pairs have two tokens each.

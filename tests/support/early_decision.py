@@ -42,6 +42,7 @@ def chance_after(name, folder, *, constant, seed, batches=50, lr=5e-3, **setting
         model=SMALL_WEIGHTS,
         extra={"reward_funcs": reward},
         seed=seed,
+        logging_steps=1000,
         optim="adamw_torch",
         learning_rate=lr,
         lr_scheduler_type="constant",

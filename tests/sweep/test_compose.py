@@ -21,7 +21,7 @@ def test_every_shipped_config_loads_and_survives_the_trip_to_a_job(choice):
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        (["algo=gpro"], ["algo 'gpro'", "dpo, dr_grpo, grpo"]),
+        (["algo=gpro"], ["algo 'gpro'", "dpo, dr_grpo, gdpo, grpo"]),
         (["modle=tiny"], ["'modle'", "Did you mean 'model'"]),
         (["reward.alpha5=1"], ["'reward.alpha5'", "reward.alpha1, reward.alpha2"]),
         (["+reward.alpha5=1"], ["'reward.alpha5'"]),
@@ -93,3 +93,10 @@ def test_no_key_can_be_pulled_into_a_config(tmp_path, monkeypatch):
         tmp_path, "train", "--cfg", "judge=openai", "judge.api_key=${oc.env:MY_API_KEY}", expect=2
     ).text
     assert "judge.api_key_env" in text and "sk-secret" not in text
+
+
+@pytest.mark.parametrize(("loss", "taken"), [("dapo", ("dapo", "sigmoid")), ("ipo", ("grpo", "ipo"))])
+def test_a_loss_goes_to_the_algorithm_that_has_it(loss, taken):
+    grpo, dpo, ppo = Composer().arms(["algo=grpo,dpo,ppo", f"algo.loss={loss}", "algo.clip_high=0.3"])
+    assert (grpo.config.algo.loss, dpo.config.algo.loss) == taken
+    assert not {"algo.loss", "algo.clip_high"} & ppo.choices.keys()

@@ -149,3 +149,8 @@ def test_null_is_not_the_same_as_unset(plan, tmp_path):
 def test_every_arm_is_scored_on_every_arms_benchmarks(plan):
     jobs = plan("model=tiny", "limit=12", "algo=sft", "data.mix={ledger:1},{ledger_zh:1}").jobs
     assert [len(job.of(Verdicts)) for job in jobs] == [2, 2, 2]
+
+
+def test_an_arm_without_sft_is_not_repeated_for_each_of_sfts_settings(plan):
+    jobs = plan("model=tiny", "limit=12", "sft=default,none", "sft.lr=0.001,0.002").jobs
+    assert [job.method for job in jobs if "none" in job.method] == ["grpo sft=none"]

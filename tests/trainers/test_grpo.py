@@ -149,3 +149,15 @@ def test_mixed_precision_trains_and_evaluates(tmp_path, device):
 
 def weights(run):
     return torch.cat([p.detach().flatten() for p in run.trainer.model.parameters()])
+
+
+def test_training_leaves_torchs_kernels_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("finsweep.models.matmul._helps", lambda: True)
+    before, during = torch._C._dispatch_dump("aten::mm"), []
+
+    def reward(completion_ids, **_):
+        during.append(torch._C._dispatch_dump("aten::mm"))
+        return token_sum(completion_ids)
+
+    train_grpo(scripted(GRPOTrainer), tmp_path, reward=reward)
+    assert set(during) == {before}

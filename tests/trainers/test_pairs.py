@@ -23,8 +23,8 @@ def pairs_of(tmp_path):
     ("missing", "kind", "said"),
     [
         ((), "data", "the last failed one"),
-        (("failed_trace", "failed_response"), "sampled", "a wrong answer of the SFT model"),
-        (("trace",), "self", "a right answer of the SFT model"),
+        (("failed_trace", "failed_response"), "sampled", "a wrong answer of the starting model"),
+        (("trace",), "self", "a right answer of the starting model"),
     ],
 )
 def test_chosen_is_right_rejected_is_wrong_and_the_run_says_which_kind(missing, kind, said, pairs_of):
@@ -80,7 +80,7 @@ class Always:
 @pytest.mark.parametrize(
     ("verdict", "trace", "longest", "cause"),
     [
-        (True, "A trace.", 400, "answered rightly every time.*fewer sft.steps"),
+        (True, "A trace.", 400, "answered rightly every time.*less SFT"),
         (False, None, 400, "never answered rightly"),
         (True, None, 2, r"every response was cut off\. Raise algo\.max_new_tokens"),
         (None, None, 400, "the judge could not grade"),

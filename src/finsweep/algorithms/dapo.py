@@ -14,7 +14,7 @@ def advantage(
     rollouts: Rollouts, baseline: str, scale_rewards: str, buffer: float = 0.2, penalty: float = 1.0
 ) -> "Tensor":
     """Over the last `buffer` share of `max_new_tokens`, a rollout's reward falls steadily by `penalty`."""
-    overrun = (rollouts.lengths / rollouts.max_new_tokens - (1 - buffer)).clamp(min=0) / buffer
+    overrun = (rollouts.lengths / rollouts.max_new_tokens - (1 - buffer)).clamp(min=0) / (buffer or 1)
     return grpo.advantage(
         replace(rollouts, rewards=rollouts.rewards - penalty * overrun), baseline, scale_rewards
     )

@@ -48,9 +48,8 @@ class DPO(Algorithm):
 
     @classmethod
     def setting_names(cls, values: dict[str, Any]) -> set[str]:
-        return super().setting_names(values) - (
-            set() if values.get("loss") in _SMOOTHED else {"label_smoothing"}
-        )
+        unused = set() if values.get("loss") in _SMOOTHED else {"label_smoothing"}
+        return super().setting_names(values) - unused
 
     @property
     def pair_settings(self) -> dict[str, Any] | None:
@@ -85,5 +84,4 @@ class DPO(Algorithm):
             loss_type=[self.loss],
             beta=self.beta,
             label_smoothing=self.label_smoothing,
-            max_length=None,
         )

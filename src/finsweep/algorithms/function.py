@@ -1,6 +1,7 @@
 """An advantage or an objective as a setting: a function, and the values that it is called with."""
 
 import inspect
+import math
 from collections.abc import Collection
 from typing import Any, Self
 
@@ -49,9 +50,16 @@ class Function(Section):
             )
         for name in self.asks_for - set(available):
             raise UserError(f"{self.target} needs a value for '{name}'. Set {key}.{name}.")
-        defaults = {p.name: p.default for p in self.parameters if isinstance(p.default, int | float | str)}
+        for name in (name for name, value in self.settings.items() if _is_not_finite(value)):
+            raise UserError(f"{key}.{name} must be finite, since jobs read their settings as JSON.")
+        plain = (p for p in self.parameters if isinstance(p.default, int | float | str))
+        defaults = {p.name: p.default for p in plain if not _is_not_finite(p.default)}
         return self.model_copy(update=defaults | self.settings)
 
     def bound(self, algo: Section) -> PlugIn:
         settings = {name: getattr(algo, name) for name in self.asks_for} | self.settings
         return PlugIn(self.target, user_code.load(self.target), settings, "beta" in self.asks_for)
+
+
+def _is_not_finite(value: Any) -> bool:
+    return isinstance(value, float) and not math.isfinite(value)

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from finsweep.algorithms.function import Function
 from finsweep.algorithms.maths import centred, count, spread
 from finsweep.algorithms.on_policy import OnPolicy
 from finsweep.config.base import KeyedIfChanged
 from finsweep.rewards import Normalisation
-from finsweep.trainers.records import Rollouts
+from finsweep.trainers.records import Rollouts, Tokens, zero_without_advantage
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,6 +28,17 @@ def advantage(rollouts: Rollouts, baseline: str, scale_rewards: str) -> "Tensor"
     return gains / spread(rewards if scale_rewards == "group" else rewards.flatten())
 
 
+@zero_without_advantage
+def objective(tokens: Tokens, clip: float, clip_high: float | None, ratio: str) -> "Tensor":
+    """Clipped: a token stops gaining once its probability has moved far enough the right way."""
+    log_ratio = tokens.new - tokens.old
+    if ratio == "sequence":
+        log_ratio = (tokens.total(log_ratio) / tokens.total(1)).expand_as(log_ratio)
+    moved = log_ratio.exp()
+    held = moved.clamp(1 - clip, 1 + (clip_high or clip))
+    return -(moved * tokens.advantage).minimum(held * tokens.advantage)
+
+
 _OWN_ADVANTAGE = Function(target=f"{__name__}.advantage")
 
 
@@ -35,6 +46,12 @@ class GRPO(OnPolicy):
     name: str = "grpo"
     advantage: Annotated[Function, KeyedIfChanged] = _OWN_ADVANTAGE
     """`f(rollouts, **settings)`, the advantage of each rollout or of each token."""
+    objective: Annotated[Function, KeyedIfChanged] = Function(target=f"{__name__}.objective")
+    """`f(tokens, **settings)`, the loss of each token."""
+    clip_high: float | None = Field(None, gt=0)
+    """A separate upper clip; null is `clip`."""
+    ratio: Literal["token", "sequence"] = "token"
+    """Whether the probability ratio is taken per token or per response."""
     baseline: Literal["mean", "leave_one_out"] = "mean"
     """What a reward is compared with: its group's mean, or the mean of the rest of its group."""
     scale_rewards: Literal["group", "batch", "none"] = "group"

@@ -3,7 +3,7 @@
 import inspect
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin
 
 from pydantic import Field, field_validator
 
@@ -23,8 +23,13 @@ class AlgoConfig(Section):
 
     @classmethod
     def setting_names(cls, values: dict[str, Any]) -> set[str]:
-        """The keys under `algo` that have an effect, given the `values` that it is set to."""
-        return {field.alias or name for name, field in cls.model_fields.items()}
+        """The keys under `algo` that it obeys, given their `values`. `loss` may be another algorithm's."""
+        return {
+            field.alias or name
+            for name, field in cls.model_fields.items()
+            if get_origin(field.annotation) is not Literal
+            or values.get(name, field.default) in get_args(field.annotation)
+        }
 
 
 class RLConfig(Optimised, AlgoConfig):

@@ -41,7 +41,8 @@ class Budget:
                 return True
             if self._held:
                 return False
-            raise self.stop(f"The next call could pass {self._setting}={self.cap:g} (${self.usd:.4f} spent).")
+            why = f"The next call could pass {self._setting}={self.cap:g} (${self.usd:.4f} spent)."
+            raise self.stop(why + " Raise it to go on." * bool(self._journal))
 
     def pay(self, usd: float) -> None:
         with self._lock:

@@ -114,7 +114,11 @@ class Composer:
         except OmegaConfBaseException as error:
             raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
         if target := choices.get("algo._target_"):  # It replaces the chosen algorithm, and so its name.
-            choices["algo"] = str(target).replace(":", ".").rpartition(".")[2].lower()
+            name = str(target).replace(":", ".").rpartition(".")[2].lower()
+            choices["algo.from"] = choices["algo"]
+            choices["algo"] = (
+                target if name in {"base", *(p.stem for p in SHIPPED.glob("conf/algo/*.yaml"))} else name
+            )
         given = frozenset(key for key, value in flatten(values).items() if value is not None)
         return Arm(validate(Config, self._with_teachers_workflow(values)), choices, given)
 

@@ -98,7 +98,7 @@ def _check_comparable(runs: Sequence[Run]) -> None:
 def varied_keys(arms: Sequence[Arm]) -> list[str]:
     keys = dict.fromkeys(key for arm in arms for key in arm.choices if key not in ("algo", "seed"))
     # A function that is typed in makes another algorithm of it, which must not pass for the usual one.
-    typed_in = ("algo.advantage._target_", "algo.objective._target_")
+    typed_in = [f"algo.{role}{part}" for role in ("advantage", "objective") for part in ("", "._target_")]
     return [key for key in keys if key in typed_in or len({_choice(arm, key) for arm in arms}) > 1]
 
 
@@ -106,7 +106,10 @@ def _name(runs: Sequence[Run], keys: list[str]) -> None:
     """An RL arm is named by all that was varied; base and SFT by only what makes a difference to them."""
     needed = {name: _deciding([run for run in runs if run.name == name], keys) for name in ("base", "sft")}
     for run in runs:
-        run.varied = {k: run.arm.choices[k] for k in needed.get(run.name, keys) if k in run.arm.choices}
+        own = [key for key in needed.get(run.name, keys) if key in run.arm.choices]
+        if run.arm.config.sft.skip:
+            own = [key for key in own if key == "sft.skip" or not key.startswith("sft.")]
+        run.varied = {key: run.arm.choices[key] for key in own}
         run.method = " ".join([run.name, *(f"{key}={_text(value)}" for key, value in run.varied.items())])
 
 

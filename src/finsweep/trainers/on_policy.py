@@ -65,7 +65,7 @@ def _health(run: Supervisor, reward: Reward) -> dict[str, Any]:
 def _health_notes(health: dict[str, Any]) -> list[str]:
     notes = []
     if (share := health["no_signal"]) >= 0.9:
-        why = "The problems are too easy or too hard for the SFT model."
+        why = "The problems are too easy or too hard for the starting model."
         notes.append(
             f"{'No' if share == 1 else 'Almost no'} learning signal: in {share:.0%} of groups every rollout "
             f"had the same reward. {'The judge mostly failed.' if health['ungraded'] > 0.5 else why}"

@@ -14,13 +14,13 @@ from finsweep.trainers.training import Training
 
 _KINDS = {
     "data": "the verified trace against the last failed one",
-    "sampled": "the verified trace against a wrong answer of the SFT model",
-    "self": "a right answer of the SFT model against a wrong one",
+    "sampled": "the verified trace against a wrong answer of the starting model",
+    "self": "a right answer of the starting model against a wrong one",
 }
 _WHY_NO_PAIR = {
     "no failed trace": "lack a verified or a failed trace. Try algo.pairs=auto",
-    "all right": "were answered rightly every time, which leaves nothing to reject. The SFT model has "
-    "mastered or memorised them: use more or harder problems, or fewer sft.steps",
+    "all right": "were answered rightly every time, which leaves nothing to reject. The model has "
+    "mastered or memorised them: use more or harder problems, or less SFT",
     "all cut off": "have no verified trace, and every response was cut off. Raise algo.max_new_tokens",
     "all wrong": "have no verified trace, and were never answered rightly. Try more algo.samples, easier "
     "problems, or data with traces",

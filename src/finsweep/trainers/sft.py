@@ -20,4 +20,4 @@ def train_sft(training: Training) -> None:
     sft = training.cfg.sft
     rows = training.encode(row, sft.steps and sft.steps * sft.batch)
     steps = sft.steps or math.ceil((sft.epochs or 1) * len(rows) / sft.batch)
-    training.fit(trl.SFTTrainer, trl.SFTConfig, rows, settings=sft, max_steps=steps, max_length=None)
+    training.fit(trl.SFTTrainer, trl.SFTConfig, rows, settings=sft, max_steps=steps)

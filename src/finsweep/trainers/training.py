@@ -121,13 +121,17 @@ class Training:
 
         def make_rows(places: range) -> Sequence[Any]:
             self._round = places.start
-            return table([order[place][0] for place in places]) if callable(table) else table
+            if not callable(table):
+                return table
+            made = table([order[place][0] for place in places])
+            return rows.shuffled(made, self.session.seed) if len(made) > len(places) else made
 
+        for_config = {"max_length": None} | for_config  # TRL would cut a long row short.
         for_config |= {"max_steps": steps, "remove_unused_columns": False}
         most = model.micro_batch if rows_per_pass is None else rows_per_pass
         args = arguments(config_class, settings, model, self.session, most=most, **for_config)
         kind = type(trainer_class.__name__, (Rounds, trainer_class), {})
-        more = {"make_rows": make_rows, "rounds": rounds} | (for_trainer or {})
+        more = {"make_rows": make_rows, "rounds": rounds if callable(table) else 1} | (for_trainer or {})
         self.run(self.trainer(kind, args, {"place": range(length)}, **more))
 
     # For ways of training
