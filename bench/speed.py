@@ -45,6 +45,11 @@ def parse() -> argparse.Namespace:
     add("--device", choices=["cpu", "cuda"], default="cpu")
     add("--bf16", action="store_true", help="compute in bf16")
     add("--cpu-time", action="store_true", help="count CPU seconds, for a busy machine; use with --threads 1")
+    add(
+        "--same-kernels",
+        action="store_true",
+        help="give the peer our matrix products, to measure sharing alone",
+    )
     add("--peer-micro-batch", type=int, choices=[1, 2, 4, 8], default=1, help="the peer's rollouts per pass")
     add("--peer-eval-batch", type=int, default=6, help="the peer's prompts per batch")
     options = parser.parse_args()

@@ -10,7 +10,7 @@ import warnings
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,7 +77,7 @@ def run(
     warnings.simplefilter("ignore", FutureWarning)
     datasets.disable_progress_bars()
     clock = Clock(options)
-    with fast_cpu_matmul():  # Both sides get the same kernels.
+    with fast_cpu_matmul() if ours or options.same_kernels else nullcontext():  # As in a sweep's jobs.
         tokens = work(ours, lambda: _model(options, layers), *sizes, clock, options)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     if options.device == "cuda":

@@ -7,7 +7,7 @@ from support.decoders import ARCHITECTURES, DEVICES, STOP, count_tokens, decoder
 from finsweep.config.sampling import Sampling
 from finsweep.errors import UserError
 from finsweep.models import generation
-from finsweep.models.generation import Sampler, batching, generate, shared
+from finsweep.models.generation import Sampler, batching, complete, generate, shared
 
 HEADER = tokens(16, 0)
 DOCUMENTS = [HEADER + tokens(size, size) for size in (90, 60)]
@@ -131,3 +131,22 @@ def test_an_empty_prompt_is_refused_and_no_prompts_give_nothing():
     assert answers(decoder(), []) == []
     with pytest.raises(UserError, match="no tokens"):
         answers(decoder(), [[3], []])
+
+
+def test_a_greedy_loop_is_finished_in_one_pass_with_the_same_tokens(monkeypatch):
+    model, sampler = decoder(initializer_range=0.05), Sampler(max_new_tokens=400, stop_ids=())
+    asked, passes = [tokens(20, seed) for seed in range(4)], count_tokens(model)
+    quick, few = dict(complete(model, asked, [0] * 4, sampler)), sum(size <= 4 and size for size in passes)
+    monkeypatch.setattr("finsweep.models.generation.loops.MOST_LIVE", 0)
+    assert quick == dict(complete(model, asked, [0] * 4, sampler)) and few < 3 * 400
+
+
+def test_a_wrong_guess_at_a_loop_changes_nothing(monkeypatch):
+    model, sampler, asked = decoder(), Sampler(max_new_tokens=60, stop_ids=()), [tokens(20, 0)]
+    expected = dict(complete(model, asked, [0], sampler))
+
+    def nearly(_, written, most):
+        return [*expected[0][len(written) : -1], (expected[0][-1] + 1) % 48]
+
+    monkeypatch.setattr("finsweep.models.generation.loops.guess", nearly)
+    assert dict(complete(model, asked, [0], sampler)) == expected

@@ -15,8 +15,8 @@ from finsweep.sweep.compose import Composer
     ("words", "steps"),
     [
         ([], (40, 8)),
-        (["limit=4"], (3, 2)),
-        (["limit=4", "algo.batch=1", "sft.batch=1"], (12, 4)),
+        (["limit=4"], (1, 1)),
+        (["limit=4", "algo.batch=1", "sft.batch=1"], (4, 2)),
         (["limit=4", "algo.steps=9", "sft.steps=9"], (9, 9)),
         (["limit=1000"], (40, 8)),
         (["limit=4", "model=qwen3_8b"], (None, 1)),
@@ -33,7 +33,7 @@ def test_the_dry_run_shows_each_arms_work(tmp_path):
     assert rows == [
         ["Base", "0", "0"],
         ["SFT", "96", "0"],
-        *([name, "24", "192"] for name in ("GRPO", "PPO", "DAPO", "GSPO")),
+        *([name, "12", "96"] for name in ("GRPO", "PPO", "DAPO", "GSPO")),
     ]
     assert "differ in work" not in text
 

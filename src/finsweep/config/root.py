@@ -23,7 +23,7 @@ from finsweep.config.data import Benchmarks, DataConfig, LanguageRule
 from finsweep.config.launch import LaunchConfig
 from finsweep.config.llm import Endpoint, JudgeConfig
 from finsweep.config.sampling import Sampling
-from finsweep.config.training import MOST_PASSES, ModelConfig, PromptConfig, RewardConfig, SFTConfig
+from finsweep.config.training import SHARE_OF_LIMIT, ModelConfig, PromptConfig, RewardConfig, SFTConfig
 from finsweep.config.workflow import Workflow
 
 
@@ -157,8 +157,14 @@ def _filled(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
 
 
 def _within_limit(settings: Any, stage: str, given: dict[str, Any], info: ValidationInfo) -> Any:
-    limit = info.data.get("limit")
-    if not limit or given.get("steps") or not getattr(settings, "steps", None):
+    if not hasattr(settings, "batch"):
         return settings
-    enough = math.ceil(MOST_PASSES[stage] * limit / settings.batch)
-    return settings.model_copy(update={"steps": min(settings.steps, enough)})
+    if (limit := info.data.get("limit")) and not given.get("steps"):
+        problems = math.ceil(SHARE_OF_LIMIT[stage] * limit)
+        most = {"steps": math.ceil(problems / settings.batch), "dev_problems": problems}
+        defaults = [name for name in most if getattr(settings, name, None) and not given.get(name)]
+        settings = settings.model_copy(
+            update={name: min(getattr(settings, name), most[name]) for name in defaults}
+        )
+    # A warm-up starts at a rate of 0, so with it a single step would train nothing.
+    return settings.model_copy(update={"warmup": 0.0}) if settings.steps == 1 else settings

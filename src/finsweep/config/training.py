@@ -29,8 +29,8 @@ LEARNING_RATES = {
 }
 
 
-MOST_PASSES = {"sft": 3, "rl": 1}
-"""Under `limit`, the default steps make no more passes than this over so few problems."""
+SHARE_OF_LIMIT = {"sft": 1.0, "rl": 0.5}
+"""Under `limit`, the default steps, and each default score of dev, read at most this share of it."""
 
 
 class TinyConfig(Section):

@@ -20,6 +20,7 @@ logging.getLogger("trl.trainer.grpo_trainer").addFilter(lambda r: "returned `Non
 
 class CriticTrainer(PPOTrainer, PolicyTrainer):
     config_class = PPOConfig
+    sequences_per_rollout = 2  # The critic keeps as many activations as the policy.
 
 
 def train_on_policy(
@@ -36,7 +37,11 @@ def train_on_policy(
     if uses_vllm(vllm, model):
         asked = scorer.problems + [training.ask(problem) for problem in training.dev if algo.dev_every]
         for_trl |= vllm_rollouts.arguments(vllm, algo, training.start, max(len(p.ids) for _, p in asked))
-    for_trl |= {"group": algo.samples, "most": model.micro_batch, "max_steps": algo.steps * epochs}
+    for_trl |= {
+        "group": algo.samples,
+        "most": model.micro_batch // trainer_class.sequences_per_rollout,
+        "max_steps": algo.steps * epochs,
+    }
     args = arguments(trainer_class.config_class, algo, model, training.session, **for_trl)
     numbers = training.in_order([str(number) for number in range(len(scorer.problems))], length)
     trainer = training.trainer(trainer_class, args, {"prompt": numbers}, scorer=scorer, **functions)

@@ -18,6 +18,8 @@ class PolicyTrainer(GRPOTrainer):
     """A "prompt" of its dataset is the number of one of the scorer's problems."""
 
     config_class = trl.GRPOConfig
+    sequences_per_rollout = 1
+    """How much of `model.micro_batch` a rollout takes."""
 
     def __init__(
         self,

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from finsweep.models.generation import loops
 from finsweep.models.generation.batching import Family, Prompt
 from finsweep.models.generation.cache import Cache
 from finsweep.models.generation.sampler import Sampler
@@ -28,13 +29,25 @@ def decode(
     logits = _prefill(model, cache, [prompts[row] for row in rows])
     noise = sampler.noise([seeds[row] for row in rows])
     written: list[list[int]] = [[] for _ in rows]
-    live = list(range(len(rows)))
+    live, look_again = list(range(len(rows))), [0] * len(rows)
     for step in range(sampler.max_new_tokens):
         going = []
+        greedy = not sampler.temperature and step >= sampler.min_new_tokens
+        may_guess = greedy and len(live) <= loops.MOST_LIVE and step % loops.CHECK_EVERY == 0
         for number, token in enumerate(sampler.choose(logits, step, noise[live, step]).tolist()):
-            written[live[number]].append(token)
-            if token in sampler.stop_ids or step + 1 == sampler.max_new_tokens:
-                yield rows[live[number]], written[live[number]]
+            at = live[number]
+            prompt, own = prompts[rows[at]], written[at]
+            own.append(token)
+            if (
+                may_guess
+                and step >= look_again[at]
+                and (rest := loops.guess(len(prompt), own, sampler.max_new_tokens))
+            ):
+                if (held := _holds(model, [*prompt, *own], rest)) == len(rest):
+                    own += rest
+                look_again[at] = max(step + held, 3 * step // 2)
+            if token in sampler.stop_ids or len(own) == sampler.max_new_tokens:
+                yield rows[at], own
             else:
                 going.append(number)
         if not going:
@@ -44,6 +57,17 @@ def decode(
         cache.new_tokens += 1
         tokens, positions = [written[at][-1] for at in live], [len(prompts[rows[at]]) + step for at in live]
         logits = _logits(model, tokens, positions, cache.attend, range(len(live)))
+
+
+def _holds(model: Any, known: list[int], guessed: list[int]) -> int:
+    """How many of the guessed tokens are the ones that greedy decoding would write."""
+    tree = PrefixTree([known + guessed[:-1]])
+    ids, places = torch.tensor([[tree.tokens], [tree.positions]], device=model.device)
+    pick = torch.arange(len(known) - 1, len(tree.tokens))
+    given = arguments(model.model, ids, places, lambda layer, *inputs: attend_tree(tree.nodes, *inputs), pick)
+    states = model.model(**given).last_hidden_state[0]
+    chosen = torch.cat([model.lm_head(some).argmax(-1) for some in states.split(256)]).tolist()
+    return common_length(chosen, guessed)
 
 
 def _prefill(model: Any, cache: Cache, prompts: list[Prompt]) -> Tensor:
