@@ -134,11 +134,13 @@ def test_an_empty_prompt_is_refused_and_no_prompts_give_nothing():
 
 
 def test_a_greedy_loop_is_finished_in_one_pass_with_the_same_tokens(monkeypatch):
-    model, sampler = decoder(initializer_range=0.05), Sampler(max_new_tokens=400, stop_ids=())
+    model, sampler = decoder(), Sampler(max_new_tokens=400, stop_ids=())
+    for layer in model.model.layers:  # Each token then depends only on the last, so every sequence loops.
+        layer.self_attn.o_proj.weight.data.zero_()
     asked, passes = [tokens(20, seed) for seed in range(4)], count_tokens(model)
-    quick, few = dict(complete(model, asked, [0] * 4, sampler)), sum(size <= 4 and size for size in passes)
+    quick, few = dict(complete(model, asked, [0] * 4, sampler)), len(passes)
     monkeypatch.setattr("finsweep.models.generation.loops.MOST_LIVE", 0)
-    assert quick == dict(complete(model, asked, [0] * 4, sampler)) and few < 3 * 400
+    assert quick == dict(complete(model, asked, [0] * 4, sampler)) and few < 150
 
 
 def test_a_wrong_guess_at_a_loop_changes_nothing(monkeypatch):

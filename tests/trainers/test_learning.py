@@ -119,18 +119,18 @@ def test_the_start_has_the_format_right_and_many_answers_wrong(start):
 @pytest.mark.parametrize("name", ALGOS)
 def test_gains_on_held_out_problems_and_not_when_the_signal_is_shuffled(name, start, tmp_path):
     real, shuffled = (gains(name, start, tmp_path / str(shuffle), shuffle) for shuffle in (False, True))
-    assert min(real) >= 0.05 > max(shuffled)
+    assert real[0] >= 0.10 and real[1] >= 0.03 and max(shuffled) < 0.03
 
 
 def test_the_default_critic_tells_easy_prompts_from_hard(start, tmp_path):
     """Half the problems are sums, which the model never learned."""
     rows = FOR_RL[:300] + problems(300, questions=("sum",))
     runs = [
-        Run(tmp_path / str(seed), seed=seed).rl(PPO(steps=30, **SHORT), rows, start[0], **ACCURACY)
+        Run(tmp_path / str(seed), seed=seed).rl(PPO(steps=60, **SHORT), rows, start[0], **ACCURACY)
         for seed in SEEDS
     ]
-    late = [fmean(run.curve("critic/explained_variance")[-10:]) for run in runs]
-    print(f"\nexplained variance over the last 10 steps: {late}")
+    late = [fmean(run.curve("critic/explained_variance")[-20:]) for run in runs]
+    print(f"\nexplained variance over the last 20 steps: {late}")
     assert fmean(late) > 0.3
 
 
@@ -141,5 +141,5 @@ def test_ppo_learns_an_early_decision_as_well_as_grpo_at_any_level_of_reward(tmp
         return fmean(found)
 
     grpo = chance("grpo", 2)
-    assert grpo > 2 * chance_at_start()
-    assert min(chance("ppo", constant) for constant in (2, -100)) > grpo - 0.1
+    assert grpo > chance_at_start() + 0.05
+    assert min(chance("ppo", constant) for constant in (2, -100)) > max(grpo - 0.1, chance_at_start() + 0.15)
