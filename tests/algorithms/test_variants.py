@@ -123,7 +123,13 @@ def test_each_loss_on_pairs_equals_trls(loss, tmp_path):
     }
     args |= {"train_sampling_strategy": "sequential", "use_cpu": True, "bf16": False, "logging_steps": 1}
     config = trl.DPOConfig(
-        tmp_path, loss_type=[loss], label_smoothing=0.1, save_strategy="no", report_to=[], **args
+        tmp_path,
+        loss_type=[loss],
+        beta=settings.beta,
+        label_smoothing=0.1,
+        save_strategy="no",
+        report_to=[],
+        **args,
     )
     theirs = Stock(str(tuned()), args=config, train_dataset=stock.Dataset.from_list(pairs))
     theirs.train()

@@ -56,7 +56,7 @@ def algo(choice, **settings):
 
 @cache
 def _choice(name):
-    return Composer().arms(["model=tiny", f"algo={name}"])[0].config.algo.model_dump()
+    return Composer().arms(["model=tiny", f"algo={name}"])[0].config.algo.model_dump(exclude_unset=True)
 
 
 GRPO, PPO, DPO = (partial(algo, name) for name in ("grpo", "ppo", "dpo"))

@@ -28,7 +28,7 @@ class DPO(Algorithm):
 
     name: str = "dpo"
     beta: float = Field(0.1, gt=0)
-    """How closely the policy is tied to the SFT model."""
+    """How closely the policy is tied to the SFT model. The default is 0.3 for `loss=discopop`."""
     pairs: Literal["auto", "data", "sampled"] = "auto"
     """Reject the data's failed trace, or a wrong answer of the SFT model; `auto` prefers the first."""
     loss: Annotated[Loss, KeyedIfChanged] = "sigmoid"
@@ -37,6 +37,12 @@ class DPO(Algorithm):
     """The chance that a pair is the wrong way round, for the losses that allow for it."""
     rounds: Annotated[int, KeyedIfChanged] = Field(1, gt=0)
     """Above 1, the steps are split into rounds, each on fresh pairs from the policy as it then is."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _beta_for_discopop(cls, given: Any) -> Any:
+        """That loss has a local minimum beside the start, in which pairs stay at the usual beta."""
+        return {"beta": 0.3} | given if given.get("loss") == "discopop" else given
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
