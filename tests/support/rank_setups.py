@@ -14,11 +14,11 @@ from finsweep.trainers import GRPOTrainer, drop_in
 
 
 class Arbitrary:
-    """Half of all responses are right and some ungraded. For a third of problems all are right."""
+    """Responses are right, wrong and ungraded alike. For a third of problems all are right."""
 
     def accuracy(self, problems, responses):
         def verdict(problem, response):
-            draw = zlib.crc32(response.encode()) % 7
+            draw = zlib.crc32(response.encode()) % 3
             return zlib.crc32(problem.id.encode()) % 3 == 0 or (draw % 2 == 0 if draw else None)
 
         return [Verdict(verdict(*row), None, "") for row in zip(problems, responses, strict=True)]
