@@ -145,7 +145,7 @@ def cost(analysis: Analysis) -> Plotted:
         ax.grid(axis="y")
     axes[0].set_ylabel("Accuracy (%)")
     where = f" ({benchmark_label(analysis.headline[0])})" * (len(analysis.study.scopes) > 1)
-    return figure, f"Accuracy{where} against cost, with 95% intervals."
+    return figure, f"Accuracy{where} against cost, any SFT included, with 95% intervals."
 
 
 def _curves(analysis: Analysis, wanted: dict[tuple[str, str], str], caption: str) -> Plotted:

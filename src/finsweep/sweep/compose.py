@@ -86,9 +86,8 @@ class Composer:
             for point, keys in zip(points, own, strict=True)
         ]
         for arm in arms:
-            for key in {
-                f"algo.{name}" for name in type(arm.config.algo).model_fields
-            } & arm.choices.keys() - known:
+            settings = {f"algo.{name}" for name in type(arm.config.algo).model_fields}
+            for key in (settings - known) & arm.choices.keys():
                 raise UserError(f"{key} has no effect on {arm.choices['algo']} with these settings.")
         return arms
 
