@@ -250,3 +250,8 @@ def test_each_grpo_variant_makes_an_update_of_its_own(tmp_path):
         run = Run(tmp_path / name).rl(algo(name, **SHORT), problems())
         updates.add(tuple(run.curve("train/grad_norm")))
     assert len(updates) == 5
+
+
+@pytest.mark.parametrize("length", [{"steps": 1}, {"epochs": 1}])
+def test_a_single_step_trains(length, tmp_path):
+    assert not torch.equal(weights(Run(tmp_path).sft(problems(2), **length).model), weights(base()))

@@ -20,4 +20,6 @@ def train_sft(training: Training) -> None:
     sft = training.cfg.sft
     rows = training.encode(row, sft.steps and sft.steps * sft.batch)
     steps = sft.steps or math.ceil((sft.epochs or 1) * len(rows) / sft.batch)
+    if steps == 1:  # Only now is it known that `epochs` come to a single step, which has no warm-up.
+        sft = sft.model_copy(update={"warmup": 0.0})
     training.fit(trl.SFTTrainer, trl.SFTConfig, rows, settings=sft, max_steps=steps)
